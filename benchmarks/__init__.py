@@ -1,0 +1,1 @@
+"""`make bench`: each `bench_*.py` module has a `main()` that prints its own table."""

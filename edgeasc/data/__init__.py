@@ -1,0 +1,1 @@
+"""Audio files, corpora, splits, segment datasets and synthesis."""

@@ -1,0 +1,1 @@
+"""Reassignment, concentration and scalograms: arrays in, arrays out."""

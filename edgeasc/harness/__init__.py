@@ -1,0 +1,1 @@
+"""The serial protocol, Renode, and verification on a device."""

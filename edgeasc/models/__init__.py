@@ -1,0 +1,1 @@
+"""Networks, training and quantization: the only package that imports TensorFlow."""

@@ -1,0 +1,86 @@
+"""Recipes: every setting of a run, as one TOML file."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+import tomli_w
+
+from edgeasc.data.settings import DataSettings, SegmentSettings
+from edgeasc.models.settings import NetworkSettings, TrainingSettings
+from edgeasc.storage import check_version
+from firmware_gen.errors import EdgeascError
+from firmware_gen.frontend.settings import FrontendSettings
+from firmware_gen.library.settings import ListenSettings
+from firmware_gen.settings import Settings, read_toml, to_settings
+
+VERSION = 1
+DEFAULT = "paper"
+BUILT_IN = {path.stem: path for path in sorted(Path(__file__).with_name("recipes").glob("*.toml"))}
+
+
+class Budget(Settings, frozen=True):
+    """A recipe's `[budget]` table: limits on the whole firmware, which export and verify hold."""
+
+    accuracy: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
+    latency_ms: Annotated[float, msgspec.Meta(gt=0)] | None = None
+    ram_bytes: Annotated[int, msgspec.Meta(gt=0)] | None = None
+    flash_bytes: Annotated[int, msgspec.Meta(gt=0)] | None = None
+
+
+class Recipe(Settings, frozen=True):
+    """The settings of every stage."""
+
+    data: DataSettings = DataSettings()
+    segment: SegmentSettings = SegmentSettings()
+    frontend: FrontendSettings = FrontendSettings()
+    network: NetworkSettings = NetworkSettings()
+    training: TrainingSettings = TrainingSettings()
+    listen: ListenSettings = ListenSettings()
+    budget: Budget = Budget()
+
+
+def load_recipe(name_or_file: str | Path = DEFAULT) -> Recipe:
+    """Load a built-in recipe, or a file. A file's `base` names a built-in one to start from."""
+    path = BUILT_IN.get(str(name_or_file), Path(name_or_file))
+    if not path.is_file():
+        raise EdgeascError(
+            f"There is no recipe {str(name_or_file)!r}. "
+            f"Give a TOML file or a built-in name: {', '.join(BUILT_IN)}."
+        )
+    table = read_toml(path)
+    check_version(table.pop("version", VERSION), VERSION, source=path)
+    base = table.pop("base", None)
+    if base is not None and str(base) not in BUILT_IN:
+        raise EdgeascError(f"{path}: `base` must be one of: {', '.join(BUILT_IN)}.")
+    return revise(load_recipe(base) if base else Recipe(), table, source=path)
+
+
+def revise(recipe: Recipe, changes: Mapping[str, Any], *, source: str | Path = "recipe") -> Recipe:
+    """Return `recipe` with nested `changes`, such as `{"training": {"epochs": 3}}`, checked."""
+    return to_settings(_merged(as_table(recipe), changes), Recipe, source=source)
+
+
+def as_table(settings: Settings) -> dict[str, Any]:
+    """Return settings as the nested values that TOML and JSON hold, without the unset ones."""
+    return _without_none(msgspec.json.decode(msgspec.json.encode(settings)))
+
+
+def recipe_text(recipe: Recipe) -> str:
+    """Return `recipe` as TOML with every setting spelled out, so that no later default moves it."""
+    return tomli_w.dumps({"version": VERSION, **as_table(recipe)})
+
+
+def _without_none(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_none(item) for key, item in value.items() if item is not None}
+    return [_without_none(item) for item in value] if isinstance(value, list) else value
+
+
+def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in changes.items():
+        nested = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
+        merged[key] = _merged(base[key], value) if nested else value
+    return merged

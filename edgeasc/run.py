@@ -1,0 +1,267 @@
+"""A run is a folder of stages. Each is written whole or not at all, and never used when stale."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from edgeasc import storage
+from edgeasc.recipe import Recipe, as_table, load_recipe, recipe_text
+from firmware_gen.errors import EdgeascError
+
+VERSION = 1
+MARKER = "run.json"
+RECORD = "stage.json"
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A step of the pipeline. Its output is the run's subfolder of the same name."""
+
+    name: str
+    command: str
+    sections: tuple[str, ...] = ()  # the recipe's tables that shape its output
+    after: "Stage | None" = None
+    published: tuple[str, ...] = ()  # its files that also appear at the top of the run
+
+
+DATASET = Stage("dataset", "dataset", ("data", "segment"))
+MODEL = Stage("model", "train", ("frontend", "network", "training"), DATASET, ("model.tflite",))
+EXPORT = Stage("export", "export", ("listen", "budget"), MODEL)
+VERIFY = Stage("verify", "verify", (), EXPORT)
+STAGES = (DATASET, MODEL, EXPORT, VERIFY)
+
+
+@dataclass(frozen=True)
+class Record:
+    """What a finished stage was made from, and what it made."""
+
+    settings: dict[str, Any]
+    inputs: dict[str, Any]  # the digest of the stage before, and whatever else the stage names
+    files: dict[str, str]  # SHA-256 by path within the stage
+    summary: dict[str, Any]
+
+    @property
+    def digest(self) -> str:
+        """Identify the stage's output."""
+        return storage.value_digest(self.files)
+
+
+@dataclass
+class Draft:
+    """A stage being written: fill `path` with files and `summary` with JSON values."""
+
+    path: Path
+    summary: dict[str, Any] = field(default_factory=dict)
+
+
+class Run:
+    """A locked run folder and the recipe in force. Get one from `open_run`."""
+
+    def __init__(self, path: Path, recipe: Recipe) -> None:
+        self.path = path
+        self.recipe = recipe
+
+    def folder(self, stage: Stage) -> Path:
+        """Return where a stage's output is."""
+        return self.path / stage.name
+
+    def scratch(self, name: str) -> Path:
+        """Return a private folder that outlives a kill, for work that resumes."""
+        folder = self._work / name
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+    def record(self, stage: Stage) -> Record | None:
+        """Return a stage's record, fresh or stale, if the stage has ever finished."""
+        return _read_record(self.folder(stage))
+
+    def require(self, stage: Stage) -> Record:
+        """Return a stage's record, or refuse if the stage is missing, stale or altered."""
+        record = self.record(stage)
+        if record is None:
+            raise EdgeascError(f"{self.path} has no {stage.name} yet. {self._remedy(stage)}")
+        if problem := self._staleness(stage, record) or self._damage(stage, record):
+            raise EdgeascError(problem)
+        return record
+
+    def is_current(self, stage: Stage, inputs: Mapping[str, Any]) -> bool:
+        """Tell whether writing the stage again from `inputs` would repeat what is there."""
+        record = self.record(stage)
+        return (
+            record is not None
+            and storage.value_digest(record.inputs)
+            == storage.value_digest(self._inputs(stage, inputs))
+            and not (self._staleness(stage, record) or self._damage(stage, record))
+        )
+
+    @contextmanager
+    def write(self, stage: Stage, inputs: Mapping[str, Any]) -> Iterator[Draft]:
+        """Yield an empty draft, which replaces the stage only if the block succeeds."""
+        draft = Draft(self._work / f"{stage.name}.new")
+        draft.path.mkdir()
+        try:
+            yield draft
+            files = {name: storage.file_digest(draft.path / name) for name in _files(draft.path)}
+            table = as_table(self.recipe)
+            settings = {section: table[section] for section in stage.sections}
+            record = Record(settings, self._inputs(stage, inputs), files, draft.summary)
+            storage.write_json(draft.path / RECORD, record, version=VERSION)
+            self._check_room(stage, record)
+            self.save_recipe()
+            if self.folder(stage).exists():
+                self.folder(stage).rename(self._retired(stage))
+            else:
+                self._retired(stage).mkdir()
+            draft.path.rename(self.folder(stage))
+        finally:
+            self._settle(stage)
+
+    def save_recipe(self) -> None:
+        """Keep the recipe in force as the run's own. An equal file keeps its comments."""
+        path = self.path / "recipe.toml"
+        try:
+            if load_recipe(path) == self.recipe:
+                return
+        except EdgeascError:
+            pass  # missing or mistyped, and the user has named another recipe
+        storage.write_bytes(path, recipe_text(self.recipe).encode())
+
+    @property
+    def _work(self) -> Path:
+        return self.path / ".work"
+
+    def _retired(self, stage: Stage) -> Path:
+        return self._work / f"{stage.name}.old"
+
+    def _remedy(self, stage: Stage) -> str:
+        return f"Run `edgeasc {stage.command} --run {self.path}`."
+
+    def _inputs(self, stage: Stage, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        before = stage.after and self.record(stage.after)
+        return {**inputs, "after": before.digest} if before else dict(inputs)
+
+    def _staleness(self, stage: Stage, record: Record) -> str | None:
+        """Say why a stage, or one before it, no longer follows from the recipe."""
+        stale = f"The {stage.name} in {self.path} is stale"
+        # A run whose dataset was deleted to save space can still be exported.
+        if stage.after and (before := self.record(stage.after)):
+            if problem := self._staleness(stage.after, before):
+                return problem
+            if before.digest != record.inputs.get("after"):
+                return f"{stale}: its {stage.after.name} has changed. {self._remedy(stage)}"
+        table = as_table(self.recipe)
+        changed = [
+            f"`{section}.{key}` was {old.get(key)!r} and is now {table[section].get(key)!r}"
+            for section, old in record.settings.items()
+            for key in old | table[section]
+            if old.get(key) != table[section].get(key)
+        ]
+        return f"{stale}: {'; '.join(changed[:5])}. {self._remedy(stage)}" if changed else None
+
+    def _damage(self, stage: Stage, record: Record) -> str | None:
+        digests = {self.folder(stage) / name: digest for name, digest in record.files.items()}
+        digests |= {self.path / name: record.files[name] for name in stage.published}
+        for path, digest in digests.items():
+            if not path.is_file() or storage.file_digest(path) != digest:
+                return f"{path} is missing or was changed. {self._remedy(stage)}"
+        return None
+
+    def _check_room(self, stage: Stage, record: Record) -> None:
+        """Refuse to put a new file where the user has put one of their own."""
+        for name in _foreign_files(self.folder(stage)):
+            if name in record.files and (self.folder(stage) / RECORD).exists():
+                raise EdgeascError(
+                    f"{self.folder(stage) / name} is in the way and is not edgeasc's. Move it."
+                )
+
+    def _settle(self, stage: Stage) -> None:
+        """Finish or undo a stage's replacement, wherever it stopped."""
+        folder, retired = self.folder(stage), self._retired(stage)
+        if retired.exists() and not folder.exists():
+            retired.rename(folder)
+        elif retired.exists():
+            for name in stage.published:
+                storage.write_bytes(self.path / name, (folder / name).read_bytes())
+            for name in _foreign_files(retired):
+                if not (folder / name).exists():
+                    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                    (retired / name).rename(folder / name)
+            retired.rename(self._work / f"{stage.name}.new")
+        shutil.rmtree(self._work / f"{stage.name}.new", ignore_errors=True)
+
+
+@contextmanager
+def open_run(
+    path: str | Path, *, recipe: Recipe | str | Path | None = None, create: bool = False
+) -> Iterator[Run]:
+    """Lock a run folder, recover from any interrupted command, and yield the run.
+
+    `recipe` defaults to the run's own `recipe.toml`, and for a new run to the default recipe.
+    With `create`, a missing or empty folder becomes a run; any other folder is refused.
+    """
+    path = Path(path)
+    if recipe is not None and not isinstance(recipe, Recipe):
+        recipe = load_recipe(recipe)
+    if not (path / MARKER).is_file():
+        _create(path, allowed=create)
+    storage.read_json(path / MARKER, dict, version=VERSION)
+    writable = os.access(path, os.W_OK)
+    with ExitStack() as stack:
+        if writable:
+            stack.enter_context(_locked(path))
+        own = path / "recipe.toml"
+        run = Run(path, recipe or (load_recipe(own) if own.exists() else load_recipe()))
+        for stage in STAGES if writable else ():
+            run._settle(stage)
+        yield run
+
+
+def _create(path: Path, *, allowed: bool) -> None:
+    if not allowed:
+        raise EdgeascError(f"{path} is not a run. Start one with `edgeasc dataset --run {path}`.")
+    path.mkdir(parents=True, exist_ok=True)
+    # The marker may appear meanwhile, when two commands start the same run.
+    names = [entry.name for entry in path.iterdir() if not entry.name.startswith(".partial-")]
+    if names and not (path / MARKER).is_file():
+        raise EdgeascError(f"{path} holds other files and is not a run. Choose a new folder.")
+    storage.write_json(path / MARKER, {"kind": "edgeasc run"}, version=VERSION)
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    (path / ".work").mkdir(exist_ok=True)
+    lock = filelock.FileLock(path / ".work" / "lock")
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        print(f"Waiting for another edgeasc command to finish with {path} ...", file=sys.stderr)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _read_record(folder: Path) -> Record | None:
+    path = folder / RECORD
+    return storage.read_json(path, Record, version=VERSION) if path.exists() else None
+
+
+def _files(folder: Path) -> list[str]:
+    """List the files and links under `folder`, as relative paths."""
+    paths = (path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir())
+    return sorted(path.relative_to(folder).as_posix() for path in paths)
+
+
+def _foreign_files(folder: Path) -> list[str]:
+    """List the files in a stage's folder that the stage did not write."""
+    record = _read_record(folder)
+    own = {RECORD, *(record.files if record else ())}
+    return [name for name in _files(folder) if name not in own]

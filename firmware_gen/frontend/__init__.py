@@ -1,0 +1,1 @@
+"""The fixed-point front end: its tables, and its host build."""

@@ -1,0 +1,1 @@
+"""The exported C library: front end, network, labels and listening."""

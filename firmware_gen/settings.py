@@ -1,0 +1,55 @@
+"""The base of every group of settings, and the reading of such groups from TOML."""
+
+import difflib
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from firmware_gen.errors import EdgeascError
+
+
+class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """One TOML table. TOML has no null, so a setting that can be None must default to None."""
+
+
+S = TypeVar("S", bound=Settings)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """Parse a TOML file, with or without a byte-order mark."""
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise EdgeascError(f"{path} is not valid TOML in UTF-8: {error}.") from None
+
+
+def to_settings(table: Mapping[str, Any], kind: type[S], *, source: str | Path) -> S:
+    """Check `table` against `kind`. A mistake names `source`, the key and the nearest valid one."""
+    try:
+        return msgspec.convert(table, kind)
+    except (msgspec.ValidationError, EdgeascError) as error:
+        message = str(error).replace("`$.", "`").replace("Object contains unknown field", "No key")
+        where = re.search(r"at `(.+)`$", message)
+        prefix = f"{where[1]}." if where else ""
+        known = _describe(msgspec.inspect.type_info(kind))
+        if typo := re.match(r"No key `(.+?)`", message):
+            nearest = difflib.get_close_matches(prefix + typo[1], known, n=1, cutoff=0)[0]
+            message = f"There is no key `{prefix}{typo[1]}`. The nearest valid key is `{nearest}`"
+        elif where and (choices := getattr(known.get(where[1]), "values", None)):
+            message += f". Choose one of: {', '.join(map(str, choices))}"
+        raise EdgeascError(f"{source}: {message.rstrip('.')}.") from None
+
+
+def _describe(kind: msgspec.inspect.Type, prefix: str = "") -> dict[str, msgspec.inspect.Type]:
+    """Return the type of every dotted key under `kind`."""
+    keys = {}
+    for option in (*getattr(kind, "types", ()), getattr(kind, "item_type", None)):
+        keys |= _describe(option, prefix) if option else {}
+    for field in getattr(kind, "fields", ()):
+        keys[prefix + field.encode_name] = field.type
+        keys |= _describe(field.type, f"{prefix}{field.encode_name}.")
+    return keys
