@@ -8,6 +8,7 @@ import msgspec
 import tomli_w
 
 from edgeasc.data.settings import DataSettings, SegmentSettings
+from edgeasc.dsp.image_settings import ImageSettings
 from edgeasc.models.settings import NetworkSettings, TrainingSettings
 from edgeasc.storage import check_version
 from firmware_gen.errors import EdgeascError
@@ -35,6 +36,7 @@ class Recipe(Settings, frozen=True):
     data: DataSettings = DataSettings()
     segment: SegmentSettings = SegmentSettings()
     frontend: FrontendSettings = FrontendSettings()
+    image: ImageSettings = ImageSettings()
     network: NetworkSettings = NetworkSettings()
     training: TrainingSettings = TrainingSettings()
     listen: ListenSettings = ListenSettings()
