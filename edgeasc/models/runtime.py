@@ -1,0 +1,38 @@
+"""TensorFlow and Keras, set up for repeatable training on a CPU. Import them from here."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from firmware_gen.errors import EdgeascError
+
+__all__ = ["keras", "tf"]
+
+
+@contextmanager
+def _without_stderr() -> Iterator[None]:
+    """Drop the banners that TensorFlow's C++ prints before it reads its log level."""
+    saved = os.dup(2)
+    try:
+        with tempfile.TemporaryFile() as sink:
+            os.dup2(sink.fileno(), 2)
+            yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
+
+
+os.environ["KERAS_BACKEND"] = "tensorflow"
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # twice as fast as Eigen on these networks
+try:
+    with _without_stderr():
+        import keras
+        import tensorflow as tf
+except ModuleNotFoundError as error:
+    raise EdgeascError(
+        f"Training needs TensorFlow ({error}). Install it with `pip install 'edgeasc[train]'`."
+    ) from None
+
+tf.config.experimental.enable_op_determinism()
