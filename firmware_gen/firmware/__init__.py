@@ -1,0 +1,1 @@
+"""Firmware for a board: boards as data, linked images, and flashing."""
