@@ -15,7 +15,6 @@ class ImageSettings(Settings, frozen=True):
 
     kind: ImageKind | None = None
     size: Annotated[int, msgspec.Meta(ge=8, le=1024)] = 227
-    channels: Literal["average", "concatenate"] = "average"
 
     def require_device(self) -> None:
         """Refuse features that a board cannot compute."""
