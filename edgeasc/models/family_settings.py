@@ -15,17 +15,13 @@ Count = Annotated[int, msgspec.Meta(ge=1, le=65536)]
 
 
 class FamilySettings(Settings, frozen=True):
-    """A recipe's `[network.family]` table. A key left unset takes the preset's value."""
+    """A recipe's `[network.family]` table: changes to an AlexNet preset."""
 
-    # Every image network.
-    width: Annotated[float, msgspec.Meta(gt=0, le=4)] = 1.0
-
-    # The AlexNet family.
     activations: Annotated[tuple[Activation, ...], msgspec.Meta(min_length=1)] | None = None
     removed: tuple[Removable, ...] | None = None
     added: tuple[Count, ...] | None = None  # filters of each further grouped convolution
-    dense: tuple[Count, ...] | None = None  # units of each hidden dense layer
-    dense_divisor: Count = 1
+    dense: Annotated[tuple[Count, ...], msgspec.Meta(max_length=2)] | None = None  # hidden units
+    dense_divisor: Count | None = None
     stem_kernel: Count = 11
     stem_stride: Count = 4
     normalisation: Literal["cross-channel", "batch", "none"] = "cross-channel"
