@@ -17,11 +17,13 @@ def frontend_source(settings: FrontendSettings, tables: Tables, *, lanes: bool =
     The text builds for any core, and picks its fast paths by the compiler's own macros. With
     `lanes`, the same code runs on vectors of frames, which needs Clang.
     """
+    values = {"types": _part("types"), "initialisers": initialisers}
     passes = _part("passes")
+    if not lanes:
+        passes = f"#if FE_DSP\n{_part('passes_dsp')}#else\n{passes}#endif\n"
     parts = [
         "#include <stddef.h>\n#include <stdint.h>\n",
-        _part("types"),
-        render("frontend/tables.j2", settings=settings, tables=tables, initialisers=initialisers),
+        render("frontend/tables.j2", settings=settings, tables=tables, **values),
         _part("numbers"),
         _part("lanes" if lanes else "scalar"),
         _part("products"),

@@ -34,7 +34,6 @@ class Tables:
     floor: int
     full_scale: int
     unit: float  # the value of one count of a feature
-    order: Integers
     window: Integers
     radix4: Integers
     radix2: Integers | None
@@ -52,10 +51,6 @@ def make_tables(settings: FrontendSettings) -> Tables:
     size = settings.fft_size
     window = _window(settings)
     frame_samples = size // 2 if settings.window_length <= size // 2 else size
-    order = _bit_reversed(size // 8)
-    legs = np.arange(0, frame_samples, size // 4)
-    in_order_of_use = 2 * order[:, None, None] + legs[:, None] + np.arange(2)
-
     first_bin, segments = _segments(settings) if settings.is_mel else (0, None)
     halvings = {256: 3, 512: 3, 1024: 4}[size]  # one in each pass that has twiddles
     fraction_bits = _fraction_bits(settings, window, segments)
@@ -72,8 +67,7 @@ def make_tables(settings: FrontendSettings) -> Tables:
         floor=max(1, round(sine_power * 10 ** (settings.floor_db / 10))),
         full_scale=round(math.log2(sine_power) * 65_536),
         unit=unit,
-        order=order,
-        window=_q15(-window[in_order_of_use].ravel()),
+        window=_weights(window, legs=[0, 2, 1, 3] if frame_samples == size else [0, 1]),
         radix4=np.concatenate([_twiddles(n) for n in (4, 16, 64) if 8 * n <= size]),
         radix2=None if size == 512 else _pairs(-np.exp(1j * half_turn)),
         unpair=_pairs(np.exp(0.5j * half_turn[1:])),
@@ -101,15 +95,19 @@ def _pairs(values: NDArray[np.complexfloating]) -> Integers:
     return _q15(np.stack([values.real, values.imag], axis=-1))
 
 
-def _bit_reversed(count: int) -> Integers:
-    return np.array([int(f"{i:0{count.bit_length() - 1}b}"[::-1], 2) for i in range(count)])
-
-
 def _window(settings: FrontendSettings) -> NDArray[np.float64]:
     """Return the periodic window as the C holds it, padded with zeros to the FFT's size."""
     length, mean = settings.window_length, {"hann": 0.5, "hamming": 0.54}[settings.window]
     window = mean - (1 - mean) * np.cos(2 * np.pi * np.arange(length) / length)
     return np.pad(_q15(-window) / -32_768, (0, settings.fft_size - length))
+
+
+def _weights(window: NDArray[np.float64], *, legs: list[int]) -> Integers:
+    """Return the `fe_weights` rows."""
+    count = len(window) // 8
+    pairs = _q15(-window).reshape(4, count, 2)
+    bit_reversed = [int(f"{i:0{count.bit_length() - 1}b}"[::-1], 2) for i in range(count)]
+    return np.column_stack([*pairs[legs], 8 * np.diff(bit_reversed, append=count - 1)])
 
 
 def _fraction_bits(
@@ -151,7 +149,7 @@ def _segments(settings: FrontendSettings) -> tuple[int, Integers]:
         bins = math.floor(high) - math.floor(low)
         # Rounding down keeps the lower band's share of a bin from passing 1.
         shares = np.floor(np.array([1, high % 1]) / (high - low) * 65_536)
-        rows.append([bins, *np.minimum(shares, 65_535)])
+        rows.append([bins, *np.minimum(shares, 65_535) * 65_536])
     return math.floor(edges[0]) + 1, np.array(rows, np.int64)
 
 

@@ -22,3 +22,7 @@ class ListenSettings(Settings, frozen=True):
     def stride_hops(self, hop: int) -> int:
         """Return the whole number of hops by which the window slides."""
         return max(1, round(self.stride_seconds * SAMPLE_RATE / hop))
+
+    def threshold(self, trained: float) -> float:
+        """Return the probability below which a decision is "unsure", given what training chose."""
+        return trained if self.unsure_below is None else self.unsure_below

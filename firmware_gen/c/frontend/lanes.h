@@ -40,7 +40,7 @@ FE_INLINE fe_wide fe_add_power(fe_wide sum, fe_int re, fe_int im) {
 }
 
 FE_INLINE fe_wide fe_portion(fe_wide x, uint32_t share) {
-    return (x >> 16) * share + ((x & 0xFFFF) * share >> 16);
+    return (x >> 32) * share + ((x & 0xFFFFFFFF) * share >> 32);
 }
 
 #if FE_LANES == 16

@@ -29,26 +29,37 @@ FE_INLINE int32_t fe_scale_add32(int32_t sum, int32_t value, int32_t factor) {
 #elif FE_THUMB1
     return sum + (value >> 16) * factor + ((value & 0xFFFF) * factor >> 16);
 #else
-    return sum + (int32_t)((int64_t)value * factor >> 16);
+    return sum + (int32_t)((int64_t)value * (factor * 65536) >> 32);
+#endif
+}
+
+FE_INLINE int32_t fe_leading_zeros(uint32_t x) {
+#if defined(__GNUC__) && !FE_THUMB1
+    return __builtin_clz(x);
+#else
+    int32_t zeros = 0;
+    if (x >> 16 == 0)
+        x <<= 16, zeros += 16;
+    if (x >> 24 == 0)
+        x <<= 8, zeros += 8;
+    if (x >> 28 == 0)
+        x <<= 4, zeros += 4;
+    return zeros + (0x55AF >> 2 * (x >> 28) & 3); /* two bits for each value of the top nibble */
 #endif
 }
 
 /* Writes x, which is not 0, as 2^exponent * (1 + fraction / 2^32), and returns the exponent. */
 FE_INLINE int32_t fe_split(uint64_t x, uint32_t *fraction) {
     uint32_t high = (uint32_t)(x >> 32), low = (uint32_t)x;
-    int32_t exponent = high ? 63 : 31, zeros = 0;
-    uint32_t top = high ? high : low, rest = high ? low : 0;
-#if defined(__GNUC__) && !FE_THUMB1
-    zeros = __builtin_clz(top);
-#else
-    zeros += top >> 16 ? 0 : 16;
-    zeros += top << zeros >> 24 ? 0 : 8;
-    zeros += top << zeros >> 28 ? 0 : 4;
-    zeros += top << zeros >> 30 ? 0 : 2;
-    zeros += top << zeros >> 31 ? 0 : 1;
-#endif
-    *fraction = top << zeros << 1 | rest >> (31 - zeros);
-    return exponent - zeros;
+    int32_t zeros;
+    if (high == 0) {
+        zeros = fe_leading_zeros(low);
+        *fraction = low << zeros << 1;
+        return 31 - zeros;
+    }
+    zeros = fe_leading_zeros(high);
+    *fraction = high << zeros << 1 | low >> (31 - zeros);
+    return 63 - zeros;
 }
 
 /* Reads a rising curve that is tabulated at 33 even steps of `fraction`. */

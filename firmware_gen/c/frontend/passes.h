@@ -3,13 +3,12 @@
 /* Windows the samples, takes each pair of them as a complex number, and makes the first radix-4
  * pass, which has no twiddles. The results land in bit-reversed order. */
 FE_APART void fe_first_pass(const fe_sample *samples, fe_int *out) {
-    const int16_t *w = fe_window;
-    for (int i = 0; i < FE_SIZE / 8; i++, out += 8, w += FE_FRAME / (FE_SIZE / 8)) {
-        const fe_sample *a = samples + 2 * fe_order[i], *b = a + FE_SIZE / 4;
-        fe_int ar = a[0] * w[0], ai = a[1] * w[1], br = b[0] * w[2], bi = b[1] * w[3];
+    for (const fe_weights *w = fe_window; w != fe_window + FE_SIZE / 8; out += w++->jump) {
+        const fe_sample *a = samples, *b = a + FE_SIZE / 4;
+        fe_int ar = a[0] * w->ar, ai = a[1] * w->ai, br = b[0] * w->br, bi = b[1] * w->bi;
 #if FE_FRAME == FE_SIZE
         const fe_sample *c = a + FE_SIZE / 2, *d = b + FE_SIZE / 2;
-        fe_int cr = c[0] * w[4], ci = c[1] * w[5], dr = d[0] * w[6], di = d[1] * w[7];
+        fe_int cr = c[0] * w->cr, ci = c[1] * w->ci, dr = d[0] * w->dr, di = d[1] * w->di;
 #else /* the second half is padding */
         fe_int cr = 0, ci = 0, dr = 0, di = 0;
 #endif
@@ -21,11 +20,13 @@ FE_APART void fe_first_pass(const fe_sample *samples, fe_int *out) {
         out[2] = x + y, out[6] = x - y;
         x = (ai - ci) >> FE_SHIFT, y = (br - dr) >> FE_SHIFT;
         out[3] = x - y, out[7] = x + y;
+        samples += 2;
     }
 }
 
 /* Joins each four transforms of `length` points into one, at half the scale. */
-FE_INLINE void fe_radix4_pass(fe_int *data, const fe_twiddles *twiddles, const int length) {
+#define FE_RADIX4_PASS fe_radix4_pass
+FE_APART void fe_radix4_pass(fe_int *data, const fe_twiddles *twiddles, int length) {
     for (fe_int *end = data + FE_SIZE; data != end; data += 8 * length) {
         const fe_twiddles *w = twiddles;
         for (int k = length - 1; k >= 0; k--, w++) {

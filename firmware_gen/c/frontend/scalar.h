@@ -22,14 +22,15 @@ FE_INLINE fe_wide fe_add_power(fe_wide sum, fe_int re, fe_int im) {
 #endif
 }
 
-/* Returns floor(x * share / 65536), for a share below 65536. */
+/* Returns floor(x * share / 2^32), for a share that is a multiple of 65536. */
 FE_INLINE fe_wide fe_portion(fe_wide x, uint32_t share) {
     uint32_t high = (uint32_t)(x >> 32), low = (uint32_t)x;
 #if FE_THUMB1
+    share >>= 16;
     uint32_t bottom = (low >> 16) * share + ((low & 0xFFFF) * share >> 16);
     uint32_t top = (high >> 16) * share;
     return ((uint64_t)top << 32 | bottom) + ((uint64_t)((high & 0xFFFF) * share) << 16);
 #else
-    return (uint64_t)high * (share << 16) + ((uint64_t)low * (share << 16) >> 32);
+    return (uint64_t)high * share + ((uint64_t)low * share >> 32);
 #endif
 }

@@ -31,10 +31,10 @@ FE_APART void fe_remove_trend(fe_int *bin) {
 static void fe_spectrum(const fe_sample *samples, fe_int *data) {
     fe_int re, im;
     fe_first_pass(samples, data);
-    fe_radix4_pass(data, fe_radix4_twiddles, 4);
-    fe_radix4_pass(data, fe_radix4_twiddles + 4, 16);
+    FE_RADIX4_PASS(data, fe_radix4_twiddles, 4);
+    FE_RADIX4_PASS(data, fe_radix4_twiddles + 4, 16);
 #if FE_SIZE >= 512
-    fe_radix4_pass(data, fe_radix4_twiddles + 20, 64);
+    FE_RADIX4_PASS(data, fe_radix4_twiddles + 20, 64);
 #endif
 #if FE_RADIX2
     fe_radix2_pass(data);
