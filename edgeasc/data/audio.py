@@ -1,0 +1,200 @@
+"""Audio files of any format, rate and channel count, as 16 kHz mono."""
+
+import io
+import os
+import re
+import tempfile
+import wave
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import soundfile
+import soxr
+from numpy.typing import ArrayLike, NDArray
+
+from edgeasc.data.settings import SAMPLE_RATE, Channels
+from edgeasc.data.wav import open_mended
+from edgeasc.dsp.signals import Signal
+from firmware_gen.cache import cache_folder
+from firmware_gen.errors import EdgeascError
+
+FULL_SCALE = 32768
+MIN_RATE = 1000
+_BLOCK_VALUES = 1 << 17  # decoded at a time: few enough to stay in cache
+_MEMORY_SAMPLES = 1 << 22  # a longer recording (over 4 minutes) waits on disk
+_UNKNOWN_LENGTH = 1 << 62
+
+# libsndfile reads a cut-off file without complaint, but for a line in its log.
+_SHORT_CHUNK = re.compile(
+    r"^ *(?:data|SSND|Data Size|riff|Riff size) *: (\d+) \(should be (\d+)\)", re.MULTILINE
+)
+_CUT_OFF = "is truncated: it ends before its header says. Copy or export it again"
+
+
+class AudioError(EdgeascError):
+    """A file that cannot be used as audio. Its arguments are the path and what is wrong."""
+
+    def __str__(self) -> str:
+        return f"{self.args[0]} {self.reason}."
+
+    @property
+    def reason(self) -> str:
+        """What is wrong, as a phrase that follows the file's name."""
+        return str(self.args[1])
+
+
+def load_audio(path: str | Path, *, channels: Channels = "average") -> NDArray[np.float32]:
+    """Return a file's audio as float32, mono, 16 kHz, with full scale at 1.0.
+
+    Channels are averaged, or with "concatenate" laid end to end. Raises `AudioError`.
+    """
+    return np.concatenate(list(stream_audio(path, channels=channels)))
+
+
+def to_int16(x: ArrayLike) -> NDArray[np.int16]:
+    """Round audio with full scale at 1.0 to 16-bit PCM, saturating."""
+    scaled = np.clip(x, -1.0, (FULL_SCALE - 1) / FULL_SCALE) * FULL_SCALE
+    return np.rint(scaled).astype(np.int16)
+
+
+def wav_bytes(pcm: NDArray[np.int16]) -> bytes:
+    """Return 16 kHz mono PCM as a plain WAV file."""
+    file = io.BytesIO()
+    with wave.open(file, "wb") as out:
+        out.setparams((1, 2, SAMPLE_RATE, len(pcm), "NONE", ""))
+        out.writeframes(pcm.tobytes())
+    return file.getvalue()
+
+
+def read_pcm(path: Path) -> NDArray[np.int16]:
+    """Read a file made by `wav_bytes`."""
+    with path.open("rb") as file, wave.open(file, "rb") as source:
+        return np.frombuffer(bytearray(source.readframes(source.getnframes())), np.int16)
+
+
+def probe_audio(path: Path) -> tuple[float, int]:
+    """Return a file's seconds and channels, having read only its header and its last sample."""
+    with _opened(path) as file:
+        if file.frames < _UNKNOWN_LENGTH and file.seekable():
+            try:
+                file.seek(file.frames - 1)
+                ended_early = len(file.read(1)) < 1
+            except soundfile.LibsndfileError:
+                ended_early = True
+            if ended_early:
+                raise AudioError(path, _CUT_OFF)
+        return file.frames / file.samplerate, file.channels
+
+
+def stream_audio(
+    path: str | Path, *, channels: Channels = "average"
+) -> Iterator[NDArray[np.float32]]:
+    """Yield what `load_audio` returns, in blocks of bounded size."""
+    path = Path(path)
+    count = probe_audio(path)[1]
+    for channel in range(count) if channels == "concatenate" else [None]:
+        with _opened(path) as file:
+            for block in _resampled(_mono_blocks(file, channel), file.samplerate):
+                if not np.isfinite(block).all():
+                    raise AudioError(path, "holds NaN or infinite samples. Export it again")
+                yield block
+
+
+@contextmanager
+def open_recording(path: str | Path, *, channels: Channels = "average") -> Iterator[Signal]:
+    """Yield what `load_audio` returns as something to slice, in bounded memory."""
+    stream = stream_audio(path, channels=channels)
+    head, length = [], 0
+    for block in stream:
+        head.append(block)
+        length += len(block)
+        if length > _MEMORY_SAMPLES:
+            break
+    else:
+        yield np.concatenate(head)
+        return
+    with tempfile.TemporaryFile(dir=cache_folder("spool")) as file:  # /tmp may itself be memory
+        file.writelines(block.tobytes() for part in (head, stream) for block in part)
+        head.clear()
+        yield _Spooled(file)
+
+
+class _Spooled:
+    """float32 samples in a file. They are read, not mapped, so they never count as memory."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self._length = file, file.tell() // 4
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __getitem__(self, span: slice, /) -> NDArray[np.float32]:
+        start, stop, _ = span.indices(self._length)
+        self._file.seek(4 * start)
+        return np.frombuffer(self._file.read(4 * max(stop - start, 0)), np.float32)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[soundfile.SoundFile]:
+    if not path.is_file():
+        raise AudioError(path, "is not a file" if path.exists() else "does not exist")
+    with ExitStack() as stack:
+        try:
+            mended = open_mended(path)
+            source = stack.enter_context(mended) if mended else os.fsencode(path)
+            file = stack.enter_context(soundfile.SoundFile(source))
+        except OSError as error:
+            raise AudioError(path, f"cannot be read: {error.strerror}") from None
+        except (soundfile.LibsndfileError, TypeError) as error:  # TypeError: a headerless .raw
+            cause = str(getattr(error, "error_string", "no header")).rstrip(".")
+            raise AudioError(
+                path,
+                f"is not audio that libsndfile reads ({cause}). "
+                "Convert it to FLAC, or to WAV of up to 32 bits",
+            ) from None
+        _check_header(path, file)
+        try:
+            yield file
+        except soundfile.LibsndfileError as error:
+            cause = error.error_string.rstrip(".")
+            raise AudioError(path, f"is damaged ({cause}). Copy or export it again") from None
+
+
+def _check_header(path: Path, file: soundfile.SoundFile) -> None:
+    sizes = [map(int, pair) for pair in _SHORT_CHUNK.findall(file.extra_info)]
+    if any(declared > present + 8 for declared, present in sizes):
+        raise AudioError(path, _CUT_OFF)
+    if file.samplerate < MIN_RATE:
+        raise AudioError(path, f"is sampled at {file.samplerate} Hz, below the {MIN_RATE} Hz limit")
+    if file.frames * SAMPLE_RATE < file.samplerate:
+        raise AudioError(path, "holds no audio")
+
+
+def _mono_blocks(file: soundfile.SoundFile, channel: int | None) -> Iterator[NDArray[np.float32]]:
+    buffer = np.empty((max(_BLOCK_VALUES // file.channels, 1), file.channels), np.float32)
+    taken = range(file.channels) if channel is None else [channel]
+    share = np.float32(1 / len(taken))
+    while len(frames := file.read(out=buffer)):
+        mono = frames[:, taken[0]] * share
+        for other in taken[1:]:  # far faster than a mean along the short axis
+            with np.errstate(invalid="ignore"):
+                mono += frames[:, other] * share
+        yield mono
+
+
+def _resampled(blocks: Iterator[NDArray[np.float32]], rate: int) -> Iterator[NDArray[np.float32]]:
+    if rate == SAMPLE_RATE:
+        yield from blocks
+        return
+    resampler = soxr.ResampleStream(rate, SAMPLE_RATE, 1)
+    # The resampler takes silence to lie beyond the ends, where a DC offset would ring as a click.
+    offset = None
+    for block in blocks:
+        with np.errstate(invalid="ignore", over="ignore"):
+            offset = np.float32(block.mean(dtype=np.float64)) if offset is None else offset
+            resampled = resampler.resample_chunk(block - offset) + offset
+        yield resampled
+    yield resampler.resample_chunk(np.empty(0, np.float32), last=True) + (offset or 0)
