@@ -32,7 +32,9 @@ class Stage:
 
 
 DATASET = Stage("dataset", "dataset", ("data", "segment"))
-MODEL = Stage("model", "train", ("frontend", "network", "training"), DATASET, ("model.tflite",))
+MODEL = Stage(
+    "model", "train", ("frontend", "image", "network", "training"), DATASET, ("model.tflite",)
+)
 EXPORT = Stage("export", "export", ("listen", "budget"), MODEL)
 VERIFY = Stage("verify", "verify", (), EXPORT)
 STAGES = (DATASET, MODEL, EXPORT, VERIFY)
