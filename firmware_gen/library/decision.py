@@ -18,6 +18,14 @@ DESCRIPTIONS: dict[Outcome, str] = {
 }
 
 
+def describe(outcome: Outcome, label: str | None, confidence: float | None = None) -> str:
+    """Word a result for people. With a `confidence`, the words include it and the best guess."""
+    problem = DESCRIPTIONS.get(outcome)
+    if label is None or confidence is None:
+        return problem or str(label)
+    return f"{problem} ({label}? {confidence:.0%})" if problem else f"{label} ({confidence:.0%})"
+
+
 @dataclass(frozen=True)
 class Decision:
     """The C library's decision, with names and seconds."""
@@ -56,4 +64,4 @@ class Decision:
     @property
     def text(self) -> str:
         """Return the label if it is sure, or else what is the matter."""
-        return DESCRIPTIONS.get(self.outcome) or str(self.label)
+        return describe(self.outcome, self.label)

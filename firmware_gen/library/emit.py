@@ -26,6 +26,7 @@ class Library:
     """The C of one classifier for one core. The sizes are upper estimates."""
 
     name: str
+    cpu: str
     files: dict[str, str]  # flat; every file name and global symbol begins with `name`
     network: CompiledModel
     ram_bytes: int  # a listener, an arena and the stack
@@ -62,6 +63,7 @@ def emit_library(
     own = {f"{name}.{kind}": render(f"library/library.{kind}.j2", **values) for kind in "hc"}
     return Library(
         name=name,
+        cpu=cpu,
         files=own | network.files,
         network=network,
         ram_bytes=own_ram + network.arena_bytes + network.stack_bytes,

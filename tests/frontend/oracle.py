@@ -6,6 +6,14 @@ import scipy.signal
 
 RATE = 16_000
 
+# What a microphone may add to a 2 s clip.
+OFFSETS = {
+    "positive": np.full(2 * RATE, 8000.0),
+    "negative": np.full(2 * RATE, -8000.0),
+    "linear decay": np.interp(np.arange(2 * RATE), [0, RATE], [8000, 0]),
+    "exponential decay": 8000 * np.exp(-np.arange(2 * RATE) / (0.2 * RATE)),
+}
+
 
 def magnitudes(pcm, settings):
     window = scipy.signal.get_window(settings.window, settings.window_length)
