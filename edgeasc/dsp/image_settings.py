@@ -1,6 +1,6 @@
 """The settings of feature images."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 import msgspec
 
@@ -8,6 +8,7 @@ from firmware_gen.errors import EdgeascError
 from firmware_gen.settings import Settings
 
 ImageKind = Literal["scalogram", "log-mel", "mfcc"]
+IMAGE_KINDS: tuple[ImageKind, ...] = get_args(ImageKind)
 
 
 class ImageSettings(Settings, frozen=True):

@@ -6,10 +6,12 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from edgeasc.dsp.image_settings import ImageKind, ImageSettings
+from firmware_gen.errors import EdgeascError
 from firmware_gen.frontend.host import HostFrontend
 from firmware_gen.frontend.settings import SAMPLE_RATE, FrontendSettings
 
 HOP = 250  # samples, so that all three kinds have 64 frames a second
+LONGEST_SECONDS = 120
 RANGE_DB = 80  # kept below an image's loudest cell
 LOG_MEL = FrontendSettings(
     features="log-mel",
@@ -32,6 +34,7 @@ def feature_images(pcm: NDArray[np.int16], settings: ImageSettings) -> NDArray[n
     Time runs down the rows. The resize is bicubic, with antialiasing.
     """
     assert settings.kind is not None
+    check_length(pcm.shape[1])
     images = np.empty((len(pcm), settings.size, settings.size), np.float32)
     for image, clip in zip(images, pcm, strict=True):
         matrix = Image.fromarray(_matrix(clip, settings.kind))
@@ -39,6 +42,16 @@ def feature_images(pcm: NDArray[np.int16], settings: ImageSettings) -> NDArray[n
         image -= image.mean()
         image /= max(image.std(), 0.01)  # dB; a flat image stays flat
     return images
+
+
+def check_length(samples: int) -> None:
+    """Refuse a clip that is too short or too long to become an image."""
+    if not LOG_MEL.window_length <= samples <= LONGEST_SECONDS * SAMPLE_RATE:
+        raise EdgeascError(
+            f"A feature image is made from {LOG_MEL.window_length / SAMPLE_RATE} to "
+            f"{LONGEST_SECONDS} s of audio, not {samples / SAMPLE_RATE:g} s. "
+            "Use clips of such a length."
+        )
 
 
 def _matrix(clip: NDArray[np.int16], kind: ImageKind) -> NDArray[np.float32]:
@@ -51,6 +64,6 @@ def _matrix(clip: NDArray[np.int16], kind: ImageKind) -> NDArray[np.float32]:
         from edgeasc.dsp.scalogram import scalogram  # the other kinds need not load Numba
 
         centred = clip - clip.mean(dtype=np.float32)
-        magnitude = scalogram(centred, sample_rate=SAMPLE_RATE, frames=max(len(clip) // HOP, 1))
+        magnitude = scalogram(centred, sample_rate=SAMPLE_RATE, frames=len(clip) // HOP)
         decibels = 20 * np.log10(magnitude + 1e-3)
     return np.maximum(decibels, decibels.max() - RANGE_DB)

@@ -58,9 +58,10 @@ def walls(room: Room) -> tuple[float, int]:
     loss = 3 * (stop - start) / room.rt60_s
     order = math.ceil(DEPTH_DB / 10 * math.log(10) / loss)
     if order > HIGHEST_ORDER:
+        longest = math.floor(100 * room.rt60_s * HIGHEST_ORDER / order) / 100
         raise EdgeascError(
             f"The room {room.name!r} would need reflections of order {order}, and the limit is "
-            f"{HIGHEST_ORDER}. Lower its `rt60_s` to {room.rt60_s * HIGHEST_ORDER / order - 0.01:.2f}."
+            f"{HIGHEST_ORDER}. Lower its `rt60_s` to {longest}."
         )
     return 1 - math.exp(-loss), order
 
