@@ -44,7 +44,7 @@ def emit_library(
     ram_bytes: int | None = None,
     flash_bytes: int | None = None,
 ) -> Library:
-    """Write the fastest library that fits in `ram_bytes` and `flash_bytes`, or raise `DoesNotFit`."""
+    """Write the fastest library within `ram_bytes` and `flash_bytes`, or raise `DoesNotFit`."""
     check_prefix(name)
     own_ram, own_flash = state_bytes(spec) + STACK_BYTES, own_flash_bytes(spec, cpu)
     try:

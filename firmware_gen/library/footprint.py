@@ -6,7 +6,7 @@ from firmware_gen.library.spec import ClassifierSpec
 
 STACK_BYTES = 384  # of a push and a poll together
 
-_CODE_BYTES = {"dsp": 4000, "thumb1": 7000, "c": 5000}
+_CODE_BYTES = {"dsp": 4000, "thumb1": 5600, "c": 5000}
 
 
 def state_bytes(spec: ClassifierSpec) -> int:

@@ -77,8 +77,10 @@ static void fe_columns(const fe_sample *samples, fe_int *spectrum, fe_int *colum
 #if FE_CEPSTRAL
     const int16_t *cosine = fe_cosines;
     fe_mel(spectrum, spectrum);
+    FE_ROLLED
     for (int i = 0; i < FE_COLUMNS; i++) {
         fe_int sum = 0;
+        FE_ROLLED
         for (int band = 0; band < FE_BANDS; band++)
             sum = fe_scale_add(sum, spectrum[band], *cosine++);
         columns[i] = sum;
@@ -86,11 +88,13 @@ static void fe_columns(const fe_sample *samples, fe_int *spectrum, fe_int *colum
 #elif FE_BANDS
     fe_mel(spectrum, columns);
 #elif FE_RESIZED
+    FE_ROLLED
     for (const fe_tap *tap = fe_column_taps; tap != fe_column_taps + FE_COLUMNS; tap++) {
         fe_int low = fe_bin_level(spectrum, tap->low);
         *columns++ = fe_blend(low, fe_bin_level(spectrum, tap->high), tap->weight);
     }
 #else
+    FE_ROLLED
     for (int i = 0; i < FE_COLUMNS; i++)
         columns[i] = fe_bin_level(spectrum, i);
 #endif
@@ -99,6 +103,7 @@ static void fe_columns(const fe_sample *samples, fe_int *spectrum, fe_int *colum
 /* Writes one row of a resize from the two frames that it lies between. `row` may be either. */
 FE_INLINE void fe_blend_frames(const int32_t *low, const int32_t *high, int32_t weight,
                                int32_t *row) {
+    FE_ROLLED
     for (int i = 0; i < FE_COLUMNS; i++)
         row[i] = fe_blend32(low[i], high[i], weight);
 }

@@ -21,10 +21,17 @@
 #define FE_BARRIER()
 #endif
 
+/* Marks a loop that would grow by more than it gains if it were unrolled. */
+#if defined(__clang__) && defined(__arm__)
+#define FE_ROLLED _Pragma("clang loop unroll(disable)")
+#else
+#define FE_ROLLED
+#endif
+
 /* Returns sum + floor(value * factor / 65536). A Q15 factor therefore acts at half its value. */
 FE_INLINE int32_t fe_scale_add32(int32_t sum, int32_t value, int32_t factor) {
 #if FE_DSP
-    __asm__("smlawb %0, %1, %2, %0" : "+r"(sum) : "r"(value), "r"(factor));
+    __asm__("smlawb %0, %1, %2, %3" : "=r"(sum) : "r"(value), "r"(factor), "r"(sum));
     return sum;
 #elif FE_THUMB1
     return sum + (value >> 16) * factor + ((value & 0xFFFF) * factor >> 16);
@@ -94,10 +101,16 @@ FE_INLINE int32_t fe_blend32(int32_t low, int32_t high, int32_t weight) {
 }
 
 /* Normalises features and rounds them to int8. `stride` is 1 if each has its own step, or 0. */
-FE_INLINE void fe_quantize(const int32_t *values, int8_t *out, size_t count, const fe_step *step,
-                           size_t stride) {
+FE_INLINE void fe_quantize(const int32_t *values, int8_t *restrict out, size_t count,
+                           const fe_step *step, size_t stride) {
+    FE_ROLLED
     for (const int32_t *end = values + count; values != end; step += stride) {
         int32_t q = fe_scale_add32(step->bias, *values++, step->gain) >> step->shift;
-        *out++ = (int8_t)(q < -128 ? -128 : q > 127 ? 127 : q);
+#if FE_DSP
+        __asm__("ssat %0, #8, %0" : "+r"(q));
+#else
+        q = q < -128 ? -128 : q > 127 ? 127 : q;
+#endif
+        *out++ = (int8_t)q;
     }
 }

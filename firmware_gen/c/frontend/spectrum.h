@@ -4,6 +4,7 @@
 /* Joins the two halves of a transform whose length is not a power of 4, at half the scale. */
 FE_APART void fe_radix2_pass(fe_int *data) {
     const fe_pair *w = fe_radix2_twiddles; /* (-cos, -sin) */
+    FE_ROLLED
     for (fe_int *a = data, *c = data + FE_SIZE / 2; c != data + FE_SIZE; a += 2, c += 2, w++) {
         fe_int re = fe_dot(a[0] >> 1, c[0], w->re, c[1], w->im);
         fe_int im = fe_cross(a[1] >> 1, c[1], w->re, c[0], w->im);
@@ -19,6 +20,7 @@ FE_APART void fe_radix2_pass(fe_int *data) {
 FE_APART void fe_remove_trend(fe_int *bin) {
     const fe_int *probe = bin + 2 * FE_DRIFT_BIN;
     fe_int offset = 2 * bin[0], drift = 4 * fe_dot(0, probe[0], FE_DRIFT_RE, probe[1], FE_DRIFT_IM);
+    FE_ROLLED
     for (const fe_trend *t = fe_trends; t != fe_trends + FE_TREND_BINS; t++, bin += 2) {
         bin[0] = fe_dot(bin[0], offset, t->offset.re, drift, t->drift.re);
         bin[1] = fe_dot(bin[1], offset, t->offset.im, drift, t->drift.im);

@@ -12,6 +12,7 @@ static void fe_copy(int16_t *to, const int16_t *from, size_t count) {
 #ifdef __GNUC__
     typedef uint32_t __attribute__((may_alias)) word;
     if ((((uintptr_t)to | (uintptr_t)from) & 3) == 0) {
+        FE_ROLLED
         for (const int16_t *end = from + (count & ~(size_t)15); from != end; from += 16, to += 16) {
             const word *in = (const word *)from;
             word *out = (word *)to, a = in[0], b = in[1], c = in[2], d = in[3];
@@ -23,6 +24,7 @@ static void fe_copy(int16_t *to, const int16_t *from, size_t count) {
         count &= 15;
     }
 #endif
+    FE_ROLLED
     while (count--) {
         *to++ = *from++;
         FE_KEEP_LOOP();
@@ -31,6 +33,7 @@ static void fe_copy(int16_t *to, const int16_t *from, size_t count) {
 
 static void fe_framer_start(fe_gatherer *framer) {
     framer->filled = 0;
+    FE_ROLLED
     for (int i = FE_WINDOW; i < FE_FRAME; i++) {
         framer->samples[i] = 0;
         FE_KEEP_LOOP();
