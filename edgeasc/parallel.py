@@ -4,6 +4,7 @@ import itertools
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -61,7 +62,9 @@ def parallel_map(
     opened: AbstractContextManager[_Pool] = (
         _cluster(scheduler) if scheduler else _threads(width) if threads else _processes(width)
     )
-    with opened as pool, tqdm(total=len(items), desc=description, delay=1, mininterval=0.5) as bar:
+    pause = 0.5 if sys.stderr.isatty() else 5  # seconds; a log keeps every update
+    bar = tqdm(total=len(items), desc=description, delay=pause, mininterval=pause)
+    with bar, opened as pool:
         futures = (pool.submit(function, item) for item in items)
         pending = deque(itertools.islice(futures, _TASKS_AHEAD * pool.width))
         while pending:

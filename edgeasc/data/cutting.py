@@ -65,14 +65,14 @@ def _cut(signal: Signal, stem: str, settings: CutSettings) -> tuple[Outcome, dic
         hasher.update(to_int16(block * gain).data)
     digest, total, length = hasher.hexdigest(), len(signal), settings.segment.samples
     lowest, highest = to_int16([low * gain, high * gain])
-    salt = int(digest[:8], 16)
-    segments = find_segments(signal, settings.segment, salt=salt) if lowest < highest else []
+    segments = find_segments(signal, settings.segment) if lowest < highest else []
 
     context = round(settings.context_seconds * SAMPLE_RATE)
     # The contexts of a long recording's cuts together never exceed the recording.
     span = max(total if total <= context else min(context, total // max(len(segments), 1)), length)
     name = f"{stem or 'clip'}-{digest[:10]}"
-    cuts, contents = [], {}
+    cuts = []
+    contents: dict[str, bytes] = {}
     for segment in sorted(segments):
         start = max(min(segment.start - (span - length) // 2, total - span), 0)
         position = segment.start - start

@@ -38,17 +38,17 @@ def split(
     become "unused".
     """
     fixed = _mend(items, _given(items, settings, test_fold))
+    mixed = any(len(classes) > 1 for classes in _groups(items).values())
     attempts = []
-    for attempt in range(_ATTEMPTS):
+    for attempt in range(_ATTEMPTS if mixed else 1):
         partitions = list(fixed)
-        for name, share, spare in (
-            ("test", settings.test_share, 2),
-            ("validation", settings.validation_share, 1),
-        ):
-            if name not in fixed:
-                _draw(items, partitions, name, share, spare, f"{settings.seed}/{attempt}/{name}")
+        seed = f"{settings.seed}/{attempt}"
+        if "test" not in fixed:
+            _draw(items, partitions, "test", settings.test_share, spare=2, seed=seed)
+        if "validation" not in fixed:
+            _draw(items, partitions, "validation", settings.validation_share, spare=1, seed=seed)
         attempts.append((len(_absences(items, partitions)), attempt, partitions))
-        if not attempts[-1][0] or len({(i.group, i.label) for i in items}) == len(_groups(items)):
+        if not attempts[-1][0]:
             break
     partitions = min(attempts)[2]
     absent = _absences(items, partitions)
@@ -141,7 +141,7 @@ def _draw(
     spare: int,
     seed: str,
 ) -> None:
-    """Move about `share` of each class from train to `name`, leaving it `spare` groups if it can."""
+    """Move about `share` of each class from train to `name`, leaving `spare` groups if possible."""
     training = [index for index, own in enumerate(partitions) if own == "train"]
     groups = _groups([items[index] for index in training])
     totals = Counter(items[index].label for index in training)
@@ -162,7 +162,7 @@ def _draw(
             taken.update(groups[group])
             left.subtract(groups[group].keys())
 
-    order = _shuffled(groups, seed)
+    order = _shuffled(groups, f"{seed}/{name}")
     for group in order:
         if error_change(group) < 0:
             take(group, spare)

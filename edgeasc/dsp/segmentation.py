@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from edgeasc.dsp.concentration import Doubles, Sweep, energy_sweep, entropy_sweep
 from edgeasc.dsp.settings import SAMPLE_RATE, SegmentSettings, parse_method
-from edgeasc.dsp.signals import Signal, as_signal, extremes, level
+from edgeasc.dsp.signals import Signal, as_signal, blocks, extremes, level
 from firmware_gen.errors import EdgeascError
 from firmware_gen.settings import to_settings
 
@@ -61,20 +61,19 @@ def best_segments(x: ArrayLike, *, sample_rate: float, **options: object) -> lis
     return [Segment(at, at + length, s.score) for at, s in zip(starts, found, strict=True)]
 
 
-def find_segments(signal: Signal, settings: SegmentSettings, *, salt: int = 0) -> list[Segment]:
+def find_segments(signal: Signal, settings: SegmentSettings) -> list[Segment]:
     """Return the best segments of 16 kHz audio, which is read in blocks.
 
     There is always one. Where there is nothing to choose, in silence or in a signal no longer
-    than a segment, it is the start, with a score of 0. `salt` makes the `random` method differ
-    between recordings.
+    than a segment, it is the start, with a score of 0.
     """
     if len(signal) <= settings.samples:
         extremes(signal)  # refuses NaN
         return [Segment(0, len(signal), 0.0)]
-    return choose(sweep(signal, settings, salt=salt), settings, len(signal))
+    return choose(sweep(signal, settings), settings, len(signal))
 
 
-def sweep(signal: Signal, settings: SegmentSettings, *, salt: int = 0) -> Sweep:
+def sweep(signal: Signal, settings: SegmentSettings) -> Sweep:
     """Score the window that starts at every hop. A short signal has one window."""
     levelled = level(signal, remove_mean=True)
     length = min(settings.samples, len(signal))
@@ -83,8 +82,10 @@ def sweep(signal: Signal, settings: SegmentSettings, *, salt: int = 0) -> Sweep:
     if levelled.constant:
         return Sweep(np.full(count, -np.inf), np.full(count, -np.inf), None)
     if settings.method == "random":
-        draws = np.random.default_rng([settings.seed, salt]).random(count)
-        return Sweep(draws, np.zeros(count), None)
+        # Recordings draw differently, and each draws the same at any gain.
+        opening = next(blocks(signal))
+        rng = np.random.default_rng([settings.seed, int(opening.argmin()), int(opening.argmax())])
+        return Sweep(rng.random(count), np.zeros(count), None)
     if criterion := parse_method(settings.method):
         swept = entropy_sweep(levelled, settings, criterion, width)
     else:
