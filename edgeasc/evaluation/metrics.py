@@ -24,6 +24,13 @@ class Estimate:
             return f"{100 * self.value:.1f} %"
         return f"{100 * self.value:.1f} % ({100 * self.low:.1f} to {100 * self.high:.1f})"
 
+    def brief(self) -> str:
+        """Return a table's cell: the percentage, and the longer side of its interval."""
+        if self.low is None or self.high is None:
+            return f"{100 * self.value:.1f}"
+        reach = max(self.high - self.value, self.value - self.low)
+        return f"{100 * self.value:.1f} ± {100 * reach:.1f}"
+
 
 @dataclass(frozen=True)
 class Rates:

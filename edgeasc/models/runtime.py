@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from edgeasc.parallel import cores
 from firmware_gen.errors import EdgeascError
 
 __all__ = ["keras", "tf"]
@@ -26,6 +27,8 @@ def _without_stderr() -> Iterator[None]:
 os.environ["KERAS_BACKEND"] = "tensorflow"
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # twice as fast as Eigen on these networks
+os.environ.setdefault("TF_NUM_INTRAOP_THREADS", str(cores()))
+os.environ.setdefault("TF_NUM_INTEROP_THREADS", "1")
 try:
     with _without_stderr():
         import keras

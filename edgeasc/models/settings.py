@@ -37,7 +37,8 @@ class AugmentSettings(Settings, frozen=True):
     """A recipe's `[training.augment]` table."""
 
     enabled: bool = True  # off: each clip's chosen segment, as it is, and nothing else
-    copies: Annotated[int, Meta(ge=1, le=256)] = 24
+    copies: Annotated[int, Meta(ge=1, le=1024)] = 64
+    reach_seconds: Annotated[float, Meta(ge=0, le=600)] = 8.0
     gain_db: tuple[Decibels, Decibels] = (-30.0, 6.0)
     speed_octaves: Annotated[float, Meta(ge=0, le=1)] = 0.3
     microphone_db: Annotated[float, Meta(ge=0, le=24)] = 6.0

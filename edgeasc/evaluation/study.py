@@ -1,0 +1,229 @@
+"""Studies: variants of a recipe, each trained on some folds with some seeds.
+
+A trial is kept under a digest of its settings and data, so a study resumes where it stopped, and
+studies of one run share the trials that they have in common.
+"""
+
+import functools
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from edgeasc import storage
+from edgeasc.classifier import NETWORK
+from edgeasc.data.build import build_dataset
+from edgeasc.data.dataset import Dataset, load_dataset
+from edgeasc.data.demo import demo_corpus
+from edgeasc.evaluation import results as stored
+from edgeasc.evaluation.protocols import QuantizationLossError
+from edgeasc.evaluation.results import Results, read_results
+from edgeasc.models.stage import training_key
+from edgeasc.parallel import parallel_map
+from edgeasc.recipe import Recipe, revise
+from edgeasc.run import DATASET, Run, open_run
+from firmware_gen.errors import EdgeascError
+
+VERSION = 1
+FOLDER = "studies"
+_FAILURE = "failure.json"
+
+Changes = Mapping[str, Any]  # to a recipe, nested as its tables are
+# "all" cross-validates, "official" does so only if the corpus has folds, and "none" never does.
+Folds = Literal["all", "official", "none"]
+
+
+class Failure(msgspec.Struct, frozen=True):
+    """A trial that gave no model, and why."""
+
+    variant: str
+    fold: int | None
+    seed: int
+    reason: str
+
+    def __str__(self) -> str:
+        fold = "" if self.fold is None else f", fold {self.fold}"
+        return f"{self.variant}{fold}, seed {self.seed}: {self.reason}"
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One training of a study. Its folder holds what a run's model stage does."""
+
+    variant: str
+    recipe: Recipe
+    dataset: Dataset
+    fold: int | None
+    folder: Path
+
+    @property
+    def seed(self) -> int:
+        """The seed of its training."""
+        return self.recipe.training.seed
+
+    @property
+    def model(self) -> Path:
+        """Its `.tflite`."""
+        return self.folder / NETWORK
+
+    @property
+    def finished(self) -> bool:
+        """Whether it has results, which are written last."""
+        return (self.folder / stored.FILE).exists()
+
+    @functools.cached_property
+    def results(self) -> Results:
+        """Its curves and scores."""
+        return read_results(self.folder)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A study's finished trials by variant, and its failed ones."""
+
+    trials: dict[str, list[Trial]]
+    failures: list[Failure]
+    labels: tuple[str, ...]
+    synthetic: bool
+
+
+class Study:
+    """Trains variants of a run's recipe on a corpus. The run's own stages are left alone."""
+
+    def __init__(
+        self, run: Run, source: str | Path | None = None, *, scheduler: str | None = None
+    ) -> None:
+        """Without `source`, take the run's own, or else the demo scenes."""
+        own = run.record(DATASET)
+        self.recipe, self.scheduler = run.recipe, scheduler
+        self.folder = run.path.absolute() / FOLDER
+        self._source, self._test_fold, self._skip_bad = source, None, False
+        if own and source is None:
+            self._source, self._test_fold = own.summary["source"], own.inputs["test_fold"]
+            self._skip_bad = bool(own.summary["skipped"])
+        self._datasets: dict[str, tuple[Dataset, str]] = {}
+        if not own:
+            run.save_recipe()
+
+    def run(
+        self,
+        variants: Mapping[str, Changes],
+        *,
+        seeds: int = 1,
+        folds: Folds = "none",
+        fold_count: int = 5,
+        thorough: bool = False,
+        deadline: float | None = None,
+    ) -> Outcome:
+        """Train whatever is not done yet. A trial that fails is recorded, and the rest go on.
+
+        `fold_count` applies to a corpus without official folds. `thorough` adds the random windows
+        and the gains that `edgeasc train` measures. No trial but the first starts after `deadline`,
+        a `time.time()`.
+        """
+        trials = [
+            trial
+            for offset in range(seeds)
+            for name, changes in variants.items()
+            for trial in self._plan(
+                name, self._recipe(changes, offset), folds, fold_count, thorough
+            )
+        ]
+        pending = list({trial.folder: trial for trial in trials if not trial.finished}.values())
+        work = functools.partial(
+            _attempt, thorough=thorough, deadline=deadline, first=trials[0].folder
+        )
+        answers = parallel_map(work, pending, description="Trials", scheduler=self.scheduler)
+        reasons = {trial.folder: reason for trial, reason in zip(pending, answers, strict=True)}
+        failures = [
+            Failure(trial.variant, trial.fold, trial.seed, reason)
+            for trial in trials
+            if (reason := reasons.get(trial.folder))
+        ]
+        if not any(trial.finished for trial in trials):
+            raise EdgeascError(f"No training of this study succeeded. {failures[0]}")
+        return Outcome(
+            {name: [t for t in trials if t.variant == name and t.finished] for name in variants},
+            failures,
+            trials[0].dataset.labels,
+            trials[0].dataset.synthetic,
+        )
+
+    def dataset(self, recipe: Recipe) -> tuple[Dataset, str]:
+        """Build or reuse the dataset that `recipe` cuts, and return it with its digest."""
+        name = storage.value_digest([getattr(recipe, table) for table in DATASET.sections])[:20]
+        if name not in self._datasets:
+            with open_run(self.folder / "datasets" / name, recipe=recipe, create=True) as run:
+                build_dataset(
+                    run,
+                    self._source or demo_corpus(),
+                    test_fold=self._test_fold,
+                    skip_bad=self._skip_bad,
+                    scheduler=self.scheduler,
+                )
+                self._datasets[name] = load_dataset(run), run.require(DATASET).digest
+        return self._datasets[name]
+
+    def save(self, name: str, table: object) -> Path:
+        """Store a study's table as `studies/NAME.json`."""
+        path = self.folder / f"{name}.json"
+        storage.write_json(path, table, version=VERSION)
+        return path
+
+    def _recipe(self, changes: Changes, offset: int) -> Recipe:
+        """Apply a variant. Each further seed also draws new cuts, if those are random."""
+        recipe = revise(self.recipe, changes)
+        seeds = {"training": {"seed": recipe.training.seed + offset}}
+        if recipe.segment.method == "random":
+            seeds["segment"] = {"seed": recipe.segment.seed + offset}
+        return revise(recipe, seeds)
+
+    def _plan(
+        self, name: str, recipe: Recipe, folds: Folds, count: int, thorough: bool
+    ) -> Sequence[Trial]:
+        dataset, digest = self.dataset(recipe)
+        official = dataset.settings.split == "official" and not any(c.given for c in dataset.clips)
+        official &= len({clip.fold for clip in dataset.clips} - {None}) > 1
+        splits: list[tuple[int | None, Dataset]] = [(None, dataset)]
+        if folds == "all" or (folds == "official" and official):
+            splits = list(dataset.by_fold(count).items())
+        trials = []
+        for fold, split in splits:
+            key = training_key(recipe, digest, [clip.partition for clip in split.clips], thorough)
+            trials.append(Trial(name, recipe, split, fold, self.folder / "trials" / key))
+        return trials
+
+
+def _attempt(trial: Trial, *, thorough: bool, deadline: float | None, first: Path) -> str | None:
+    """Train one trial in a worker, and return why it failed, if it did."""
+    if (trial.folder / _FAILURE).exists():
+        return storage.read_json(trial.folder / _FAILURE, dict[str, str], version=VERSION)["reason"]
+    if deadline is not None and time.time() > deadline and trial.folder != first:
+        return None
+    if not trial.dataset.folder.is_dir():
+        raise EdgeascError(
+            f"A worker cannot see {trial.dataset.folder}. Put the run on a shared disk."
+        )
+    from edgeasc.models.training import train
+
+    trial.folder.mkdir(parents=True, exist_ok=True)
+    checkpoint = trial.folder / "checkpoint.npz"
+    try:
+        train(
+            trial.recipe,
+            trial.dataset,
+            trial.folder,
+            checkpoint=checkpoint,
+            thorough=thorough,
+            progress=False,
+        )
+    except EdgeascError as error:
+        # Only this verdict is sure to repeat; any other failure is tried again next time.
+        if isinstance(error, QuantizationLossError):
+            storage.write_json(trial.folder / _FAILURE, {"reason": str(error)}, version=VERSION)
+        return str(error)
+    checkpoint.unlink(missing_ok=True)
+    return None
