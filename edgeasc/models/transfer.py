@@ -79,12 +79,15 @@ def apply_rate_factors(optimizer: Any, model: Any, factors: Mapping[str, float])
 
 def _layers(model: Any) -> dict[str, dict[str, Any]]:
     """Return each layer's weights by their full names, reaching into nested models."""
-    found = {}
+    found: dict[str, dict[str, Any]] = {}
     for layer in model.layers:
         if hasattr(layer, "layers"):
             found |= _layers(layer)
         elif layer.weights:
-            found[layer.name] = {f"{layer.name}/{weight.name}": weight for weight in layer.weights}
+            weights = found[layer.name] = {}
+            for index, weight in enumerate(layer.weights):
+                name = f"{layer.name}/{weight.name}"  # a composite layer may have several kernels
+                weights[f"{name}_{index}" if name in weights else name] = weight
     return found
 
 
