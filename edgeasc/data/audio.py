@@ -26,6 +26,7 @@ MIN_RATE = 1000
 _BLOCK_VALUES = 1 << 17  # decoded at a time: few enough to stay in cache
 _MEMORY_SAMPLES = 1 << 22  # a longer recording (over 4 minutes) waits on disk
 _UNKNOWN_LENGTH = 1 << 62
+_OVERLOAD = 2.0  # lossy codecs and resampling overshoot full scale, but by less than this
 
 # libsndfile reads a cut-off file without complaint, but for a line in its log.
 _SHORT_CHUNK = re.compile(
@@ -46,6 +47,17 @@ class AudioError(EdgeascError):
         return str(self.args[1])
 
 
+class _Stream(soundfile.SoundFile):
+    """A file that is read straight through.
+
+    soundfile otherwise seeks after every read, which corrupts MP3 audio and fails on FLAC of
+    unknown length.
+    """
+
+    def seekable(self) -> bool:
+        return False
+
+
 def load_audio(path: str | Path, *, channels: Channels = "average") -> NDArray[np.float32]:
     """Return a file's audio as float32, mono, 16 kHz, with full scale at 1.0.
 
@@ -58,6 +70,11 @@ def to_int16(x: ArrayLike) -> NDArray[np.int16]:
     """Round audio with full scale at 1.0 to 16-bit PCM, saturating."""
     scaled = np.clip(x, -1.0, (FULL_SCALE - 1) / FULL_SCALE) * FULL_SCALE
     return np.rint(scaled).astype(np.int16)
+
+
+def overload_gain(peak: float) -> float:
+    """Return the gain that fits float audio into 16 bits: 1, unless it is far beyond full scale."""
+    return 1 / peak if peak > _OVERLOAD else 1.0
 
 
 def wav_bytes(pcm: NDArray[np.int16]) -> bytes:
@@ -78,7 +95,7 @@ def read_pcm(path: Path) -> NDArray[np.int16]:
 def probe_audio(path: Path) -> tuple[float, int]:
     """Return a file's seconds and channels, having read only its header and its last sample."""
     with _opened(path) as file:
-        if file.frames < _UNKNOWN_LENGTH and file.seekable():
+        if file.frames < _UNKNOWN_LENGTH and soundfile.SoundFile.seekable(file):
             try:
                 file.seek(file.frames - 1)
                 ended_early = len(file.read(1)) < 1
@@ -145,7 +162,7 @@ def _opened(path: Path) -> Iterator[soundfile.SoundFile]:
         try:
             mended = open_mended(path)
             source = stack.enter_context(mended) if mended else os.fsencode(path)
-            file = stack.enter_context(soundfile.SoundFile(source))
+            file = stack.enter_context(_Stream(source))
         except OSError as error:
             raise AudioError(path, f"cannot be read: {error.strerror}") from None
         except (soundfile.LibsndfileError, TypeError) as error:  # TypeError: a headerless .raw

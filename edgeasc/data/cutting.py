@@ -9,12 +9,11 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeasc.data.audio import AudioError, open_recording, to_int16, wav_bytes
+from edgeasc.data.audio import AudioError, open_recording, overload_gain, to_int16, wav_bytes
 from edgeasc.data.settings import SAMPLE_RATE, Channels, SegmentSettings
 from edgeasc.dsp.segmentation import find_segments
 from edgeasc.dsp.signals import Signal, blocks, extremes
 
-_OVERLOAD = 2.0  # lossy codecs and resampling overshoot full scale, but by less than this
 _PADDING_RUN = 160  # 10 ms of exact zeros at a clip's end is padding; a zero crossing is not
 
 
@@ -58,8 +57,7 @@ def cut_recording(path: Path, settings: CutSettings) -> tuple[Outcome, dict[str,
 
 def _cut(signal: Signal, stem: str, settings: CutSettings) -> tuple[Outcome, dict[str, bytes]]:
     low, high = extremes(signal)
-    peak = max(-low, high)
-    gain = 1 / peak if peak > _OVERLOAD else 1.0  # float audio, which 16 bits would flatten
+    gain = overload_gain(max(-low, high))
     hasher = hashlib.sha256()
     for block in blocks(signal):
         hasher.update(to_int16(block * gain).data)

@@ -54,6 +54,8 @@ def read_table(path: Path) -> Table:
     try:
         separator, above = _find_header(path, text)
         header, *body = itertools.islice(_parse(text, separator), above, None)
+        if any("\n" in cell for cells in body for cell in cells):
+            list(_parse(text, separator, strict=True))  # a stray quote swallows the rows below it
     except csv.Error as error:
         raise EdgeascError(f"{path} is not valid CSV ({error}). Check its quotes.") from None
     names = [_key(cell) for cell in header]
@@ -95,8 +97,8 @@ def _find_header(path: Path, text: str) -> tuple[str, int]:
     )
 
 
-def _parse(text: str, separator: str) -> Iterable[list[str]]:
-    return csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+def _parse(text: str, separator: str, *, strict: bool = False) -> Iterable[list[str]]:
+    return csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
 
 
 def _positions(names: list[str]) -> dict[str, int]:

@@ -118,14 +118,15 @@ def choose(swept: Sweep, settings: SegmentSettings, total: int) -> list[Segment]
                 break
             passing = left & gated(np.where(left, log_energy, -np.inf), settings.gate)
             candidates = np.where(passing, scores, -np.inf)
-        winner = index = _best(candidates, span)
+        winner = wanted = _best(candidates, span)
         if settings.centre and swept.log_weight is not None:
             weights = swept.log_weight[winner * step :][: max(length // hop, 1)]
             shift = (_centroid(weights) - length / hop / 2) / step
-            index = _slide(free, winner, math.floor(shift + 0.501))  # halves occur, and must agree
+            wanted += math.floor(shift + 0.501)  # exact halves occur, and must round alike
+        index = _slide(free, winner, wanted - winner)
         overlapping = slice(max(index - span + 1, 0), index + span)
         free[overlapping], candidates[overlapping] = False, -np.inf
-        start = index * step * hop
+        start = total - length if wanted > index == len(free) - 1 else index * step * hop
         segments.append(Segment(start, start + length, float(scores[winner])))
     return segments or [Segment(0, length, 0.0)]
 
