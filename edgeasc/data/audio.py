@@ -15,8 +15,8 @@ import soundfile
 import soxr
 from numpy.typing import ArrayLike, NDArray
 
+from edgeasc.data.headers import mp3_states_length, open_mended
 from edgeasc.data.settings import SAMPLE_RATE, Channels
-from edgeasc.data.wav import open_mended
 from edgeasc.dsp.signals import Signal
 from firmware_gen.cache import cache_folder
 from firmware_gen.errors import EdgeascError
@@ -32,6 +32,7 @@ _OVERLOAD = 2.0  # lossy codecs and resampling overshoot full scale, but by less
 _SHORT_CHUNK = re.compile(
     r"^ *(?:data|SSND|Data Size|riff|Riff size) *: (\d+) \(should be (\d+)\)", re.MULTILINE
 )
+_HALF_OGG_PAGE = ("lacks an end-of-stream bit", "Junk after the last page")
 _CUT_OFF = "is truncated: it ends before its header says. Copy or export it again"
 
 
@@ -95,14 +96,10 @@ def read_pcm(path: Path) -> NDArray[np.int16]:
 def probe_audio(path: Path) -> tuple[float, int]:
     """Return a file's seconds and channels, having read only its header and its last sample."""
     with _opened(path) as file:
-        if file.frames < _UNKNOWN_LENGTH and soundfile.SoundFile.seekable(file):
-            try:
-                file.seek(file.frames - 1)
-                ended_early = len(file.read(1)) < 1
-            except soundfile.LibsndfileError:
-                ended_early = True
-            if ended_early:
-                raise AudioError(path, _CUT_OFF)
+        if file.format == "MP3" and not mp3_states_length(path):
+            _check_estimate(path)
+        elif not _reaches_end(file):
+            raise AudioError(path, _CUT_OFF)
         return file.frames / file.samplerate, file.channels
 
 
@@ -182,12 +179,33 @@ def _opened(path: Path) -> Iterator[soundfile.SoundFile]:
 
 def _check_header(path: Path, file: soundfile.SoundFile) -> None:
     sizes = [map(int, pair) for pair in _SHORT_CHUNK.findall(file.extra_info)]
-    if any(declared > present + 8 for declared, present in sizes):
+    half_page = all(line in file.extra_info for line in _HALF_OGG_PAGE)
+    if half_page or any(declared > present + 8 for declared, present in sizes):
         raise AudioError(path, _CUT_OFF)
     if file.samplerate < MIN_RATE:
         raise AudioError(path, f"is sampled at {file.samplerate} Hz, below the {MIN_RATE} Hz limit")
     if file.frames * SAMPLE_RATE < file.samplerate:
         raise AudioError(path, "holds no audio")
+
+
+def _reaches_end(file: soundfile.SoundFile) -> bool:
+    """Tell whether the last sample that a file declares, if it declares one, can be read."""
+    if file.frames >= _UNKNOWN_LENGTH or not soundfile.SoundFile.seekable(file):
+        return True
+    try:
+        file.seek(file.frames - 1)
+        return len(file.read(1)) == 1
+    except soundfile.LibsndfileError:
+        return False
+
+
+def _check_estimate(path: Path) -> None:
+    """Refuse an MP3 that is longer than libsndfile guesses, since it stops at its guess."""
+    with path.open("rb") as raw, _Stream(raw) as file:
+        if _reaches_end(file) and raw.tell() < 0.95 * path.stat().st_size - 4096:
+            raise AudioError(
+                path, "is a variable-rate MP3 that does not state its length. Convert it to FLAC"
+            )
 
 
 def _mono_blocks(file: soundfile.SoundFile, channel: int | None) -> Iterator[NDArray[np.float32]]:

@@ -97,7 +97,14 @@ def _draw_scores(
     axes.plot(times, np.ma.masked_where(quiet, scores), color=colour, linewidth=1.4)
     for cut in cuts:  # the window that won, from which centring may have moved the cut
         won = np.flatnonzero(swept.score == cut.score)[:1]
-        axes.plot(centres[won] / SAMPLE_RATE, swept.score[won], "o", color=colour, clip_on=False)
+        axes.plot(
+            centres[won] / SAMPLE_RATE,
+            swept.score[won],
+            "o",
+            color=colour,
+            clip_on=False,
+            in_layout=False,
+        )
     _mark(axes, cuts, color=colour, alpha=0.2 if chosen else 0.1, linewidth=0)
     axes.set_ylabel({"energy": "dBFS", "random": "draw"}.get(settings.method, "bits"))
     axes.locator_params("y", nbins=3)
@@ -107,8 +114,16 @@ def _draw_scores(
         settings.method.replace("-unnormalised", "\nas printed"),
         "bold" if chosen else "normal",
     )
-    axes.text(1.01, 0.5, name, transform=axes.transAxes, va="center", color=INK, weight=weight)
-    axes.texts[-1].set_in_layout(False)  # it lies under the colour bar
+    axes.text(
+        1.01,
+        0.5,
+        name,
+        transform=axes.transAxes,
+        va="center",
+        color=INK,
+        weight=weight,
+        in_layout=False,
+    )
     return cuts
 
 

@@ -1,4 +1,4 @@
-"""WAV files whose header was never finished."""
+"""Files whose header does not give their length, as a pipe or a stopped recorder leaves them."""
 
 import io
 import struct
@@ -51,6 +51,16 @@ def open_mended(path: Path) -> io.FileIO | None:
         return None
     sizes = {4: total - 8, start - 4: present}
     return _MendedFile(path, {at: number.pack(min(n, 0xFFFF_FFFF)) for at, n in sizes.items()})
+
+
+def mp3_states_length(path: Path) -> bool:
+    """Tell whether an MP3's first frame, after any ID3 tag, holds a frame count."""
+    with path.open("rb") as file:
+        head = file.read(10)
+        tag_bytes = sum(byte << 7 * place for place, byte in enumerate(head[:5:-1]))
+        file.seek(10 + tag_bytes if head.startswith(b"ID3") else 0)
+        frame = file.read(64)
+    return b"Xing" in frame or b"Info" in frame
 
 
 def _is_name(name: bytes) -> bool:
