@@ -38,7 +38,7 @@ def feature_images(pcm: NDArray[np.int16], settings: ImageSettings) -> NDArray[n
     images = np.empty((len(pcm), settings.size, settings.size), np.float32)
     for image, clip in zip(images, pcm, strict=True):
         matrix = Image.fromarray(_matrix(clip, settings.kind))
-        image[:] = matrix.resize(image.shape, Image.Resampling.BICUBIC)
+        image[:] = np.asarray(matrix.resize(image.shape, Image.Resampling.BICUBIC))
         image -= image.mean()
         image /= max(image.std(), 0.01)  # dB; a flat image stays flat
     return images

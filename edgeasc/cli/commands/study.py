@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from edgeasc.cli.common import Result, recipe_option, reporting, run_option, scheduler_option, table
+from edgeasc.dsp.image_settings import IMAGE_KINDS, ImageKind
 
 if TYPE_CHECKING:
     from edgeasc.evaluation.study import Failure, Study
@@ -148,3 +149,72 @@ def segmentation(seeds: int, methods: tuple[str, ...], one_split: bool, **common
         *remarks(found.synthetic, found.failures),
     ]
     return Result(msgspec.to_builtins(found), "\n".join(lines))
+
+
+@contextmanager
+def opened_on_images(**common: Any) -> Iterator["Study"]:
+    """Yield a study that, unless a recipe is named or the run has images, is `domestic-small`'s."""
+    from msgspec.structs import replace
+
+    from edgeasc.recipe import load_recipe
+
+    with opened(**common, default="domestic-small") as study:
+        if not common["recipe"] and not study.recipe.image.kind:
+            study.recipe = replace(load_recipe("domestic-small"), data=study.recipe.data)
+        yield study
+
+
+@command.command("features")
+@seeds_option(3)
+@click.option(
+    "--feature",
+    "kinds",
+    multiple=True,
+    type=click.Choice(IMAGE_KINDS),
+    default=IMAGE_KINDS,
+    help="Compare only these [all].",
+)
+@study_options
+def features(seeds: int, kinds: tuple[ImageKind, ...], **common: Any) -> Result:
+    """Compare scalograms, log-mel images and MFCCs, as the second paper's Tables 3 and 4 do.
+
+    The recipe is `domestic-small`, unless the run's own has feature images.
+    """
+    import msgspec
+
+    from edgeasc.cli.comparisons import features_text
+    from edgeasc.evaluation.features import study_features
+
+    with opened_on_images(**common) as study:
+        found = study_features(study, kinds=kinds, seeds=seeds)
+    text = "\n\n".join([*features_text(found), *remarks(found.synthetic, found.failures)])
+    return Result(msgspec.to_builtins(found), text)
+
+
+@command.command("networks")
+@seeds_option(3)
+@click.option(
+    "--table", "tables", multiple=True, type=click.IntRange(5, 9), help="Make only these [all]."
+)
+@click.option(
+    "--network",
+    "names",
+    multiple=True,
+    metavar="ARCHITECTURE",
+    help="Compare these instead, such as malexnet-33 or squeezenet.",
+)
+@study_options
+def networks(seeds: int, tables: tuple[int, ...], names: tuple[str, ...], **common: Any) -> Result:
+    """Compare AlexNets and compact networks, as the second paper's Tables 5 to 9 do.
+
+    The recipe is `domestic-small`, unless the run's own has feature images.
+    """
+    import msgspec
+
+    from edgeasc.cli.comparisons import networks_text
+    from edgeasc.evaluation.networks import study_networks
+
+    with opened_on_images(**common) as study:
+        found = study_networks(study, tables=tables, networks=names, seeds=seeds)
+    text = "\n\n".join([*networks_text(found), *remarks(found.synthetic, found.failures)])
+    return Result(msgspec.to_builtins(found), text)
