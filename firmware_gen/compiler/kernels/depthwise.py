@@ -1,0 +1,131 @@
+"""Convolutions in which each output channel reads one input channel."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from firmware_gen.compiler.graph import Convolution
+from firmware_gen.compiler.kernels.kernel import Array, Kernel, Routine, Target
+from firmware_gen.compiler.kernels.product import (
+    BLOCK,
+    REQUANTIZE_CODE_BYTES,
+    requantize_instructions,
+    scaling_array,
+)
+from firmware_gen.compiler.kernels.sliding import Slide, slide
+from firmware_gen.compiler.requantization import Scaling, scaling_of
+
+MAX_UNROLLED_TAPS = 128
+
+
+@dataclass(frozen=True)
+class Channelwise(Routine):
+    """Sums four channels at a time over all taps. DSP cores take a line, and requantize too."""
+
+    kind: ClassVar[str] = "channelwise"
+
+    taps: tuple[int, ...]
+    channels: int
+    pixel_step: int
+    wide: bool
+    rounds_negatives: bool
+
+    @property
+    def instructions(self) -> float:
+        """Per block of channels."""
+        if self.isa == "thumb1":
+            return 14 + 17.5 * len(self.taps)
+        pairs, odd = divmod(len(self.taps), 2)
+        per_sum = 4.5 + self.rounds_negatives + (not self.wide)
+        return 5 + pairs * (13 if self.wide else 17) + odd * 8 + BLOCK * per_sum
+
+    @property
+    def code_bytes(self) -> int:
+        return int(100 + 4 * self.instructions)
+
+
+def convolutions(operation: Convolution, target: Target) -> Iterator[Kernel]:
+    if operation.weights.shape[3] > 1 or operation.pool != (1, 1):
+        return
+    walk, scaling = slide(operation, operation.window, target), scaling_of(operation)
+    channels = operation.output.channels
+    blocked = channels == operation.groups and channels % BLOCK == 0
+    yield _portable(operation, target, walk, scaling, BLOCK if blocked else 1)
+    if not blocked or len(walk.taps) > MAX_UNROLLED_TAPS:
+        return
+    wide = target.optimize == "speed"
+    if (target.isa == "dsp" and scaling.saturates) or (target.isa == "thumb1" and wide):
+        routine = Channelwise(
+            target.isa, tuple(walk.taps), channels, walk.pixel_step, wide, scaling.rounds_negatives
+        )
+        yield _tuned(operation, target, walk, scaling, routine)
+
+
+def _portable(
+    operation: Convolution, target: Target, walk: Slide, scaling: Scaling, block: int
+) -> Kernel:
+    weights = operation.weights.reshape(-1, block, len(walk.taps)).transpose(0, 2, 1)
+    per_tap = target.pick(dsp=3, thumb1=7, c=3) + 4 / block
+    per_value = len(walk.taps) * per_tap + requantize_instructions(scaling, target.isa) + 8
+    return Kernel(
+        operation,
+        "depthwise, plain C",
+        "depthwise",
+        walk.steps,
+        (walk.read,),
+        walk.rows,
+        walk.instructions(target) + operation.output.size * per_value,
+        scratch_bytes=walk.scratch_bytes,
+        code_bytes=block * (REQUANTIZE_CODE_BYTES + 100),
+        arrays=(
+            Array("weights", weights.reshape(len(weights), -1), "each row [tap][channel]"),
+            Array("bias", operation.bias.astype(np.int32), "initial sums"),
+            scaling_array(scaling),
+        ),
+        values={"walk": walk, "scaling": scaling, "block": block},
+    )
+
+
+def _tuned(
+    operation: Convolution, target: Target, walk: Slide, scaling: Scaling, routine: Channelwise
+) -> Kernel:
+    taps, size = len(walk.taps), operation.output.size
+    w = operation.weights.reshape(-1, BLOCK, taps)
+    bias = operation.bias.reshape(-1, BLOCK)
+    work = walk.instructions(target) + size / BLOCK * routine.instructions
+    work += 8 * size / routine.channels
+    if target.isa == "thumb1":
+        stream = np.hstack([bias, w.transpose(0, 2, 1).reshape(len(w), -1)]).astype(np.int32)
+        comment = "for each block: 4 initial sums, then weights as [tap][channel]"
+        arrays = [Array("weights", stream, comment), scaling_array(scaling)]
+        work += size * (requantize_instructions(scaling, target.isa) + 5)
+    else:
+        doubling, dtype = (2, np.int16) if routine.wide else (1, np.int8)
+        w = doubling * w.astype(dtype)
+        pairs = w[:, :, : taps - taps % 2].reshape(len(w), 2, 2, taps // 2, 2)
+        pairs = pairs.transpose((0, 3, 1, 2, 4) if routine.wide else (0, 3, 1, 4, 2))
+        parts = [
+            (doubling * bias).astype(np.int32),
+            pairs,
+            w[:, [0, 2, 1, 3] if routine.wide else [0, 1, 2, 3], taps - taps % 2 :],
+            scaling.table.astype(np.int32),
+        ]
+        rows = [np.ascontiguousarray(p).reshape(len(w), -1).view(np.int32) for p in parts if p.size]
+        comment = "for each block: 4 initial sums, packed taps, 4 x (multiplier, addend, shift)"
+        arrays = [Array("weights", np.hstack(rows), comment)]
+    return Kernel(
+        operation,
+        f"depthwise, {'wide' if routine.wide else 'narrow'}",
+        "depthwise",
+        walk.steps,
+        (walk.read,),
+        walk.rows,
+        work,
+        scratch_bytes=walk.scratch_bytes + target.pick(dsp=0, thumb1=4 * routine.channels, c=0),
+        code_bytes=REQUANTIZE_CODE_BYTES,
+        arrays=tuple(arrays),
+        routines=(routine,),
+        values={"walk": walk, "scaling": scaling},
+    )

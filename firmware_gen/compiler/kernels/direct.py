@@ -1,0 +1,157 @@
+"""Convolutions and dense layers as products over patches of their input."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from firmware_gen.compiler.graph import Convolution, Dense, View, Window
+from firmware_gen.compiler.kernels.kernel import STEP_BYTES, Kernel, Read, Target, ceil_div
+from firmware_gen.compiler.kernels.product import (
+    BLOCK,
+    REQUANTIZE_CODE_BYTES,
+    Fused,
+    Gather,
+    Product,
+    Style,
+    blocks_for,
+    gather_runs,
+    requantize_instructions,
+    scaling_array,
+    styles,
+)
+from firmware_gen.compiler.kernels.sliding import Region, slide
+from firmware_gen.compiler.requantization import scaling_of
+
+MAX_STORE_OFFSET = 4000  # STRB's reach, to the second pixel
+MAX_DENSE_CHUNK = 1024  # input bytes that a dense layer takes in one step
+
+
+def convolutions(operation: Convolution, target: Target) -> Iterator[Kernel]:
+    for style in styles(target, operation.weights):
+        yield _convolution(operation, target, style)
+
+
+def dense_layers(operation: Dense, target: Target) -> Iterator[Kernel]:
+    source = operation.inputs[0]
+    if source.height == 1 and source.size <= MAX_DENSE_CHUNK:
+        pointwise = Convolution(
+            operation.name,
+            (View(source.buffer, 1, 1, source.size),),
+            operation.output,
+            operation.weights[:, None, None, :],
+            operation.bias,
+            operation.requantization,
+            Window((1, 1)),
+        )
+        for kernel in convolutions(pointwise, target):
+            yield replace(kernel, name=kernel.name.replace("pointwise", "dense"))
+    else:
+        for style in styles(target, operation.weights):
+            yield _streaming_dense(operation, target, style)
+
+
+def _convolution(operation: Convolution, target: Target, style: Style) -> Kernel:
+    walk = slide(operation, operation.window, target, operation.pool)
+    scaling, groups, output = scaling_of(operation), operation.groups, operation.output
+    channels, compact = output.channels // groups, target.optimize == "size"
+    matrices = operation.weights.reshape(groups, channels, -1)
+    depth = matrices.shape[2] + matrices.shape[2] % 2
+    runs, length = gather_runs(walk.taps, operation.weights.shape[3])
+    down, across = operation.window.stride
+    pooled = [walk.offset(y * down, x * across) for y, x in np.ndindex(operation.pool)]
+
+    # How often the product runs on two pixels, and on one.
+    together = 2 if target.isa == "dsp" else 1
+    if len(pooled) > 1:
+        pooled += pooled[-1:] * (len(pooled) % together)  # a repeat leaves the maximum as it is
+        calls = {together: output.height * output.width * len(pooled) // together}
+    else:
+        calls = {together: sum(n // together * count for n, count in walk.lines.items())}
+        if together == 2:
+            calls[1] = sum(n % 2 * count for n, count in walk.lines.items())
+    calls = {pixels: count for pixels, count in calls.items() if count}
+
+    fused = None
+    if target.isa == "dsp" and scaling.saturates and len(pooled) == 1 and channels % BLOCK == 0:
+        fused = Fused(output.channels, scaling.rounds_negatives)
+    if output.channels > MAX_STORE_OFFSET and 2 in calls:
+        fused = None
+    passes = []
+    for n in calls:
+        product = Product(
+            target.isa, style, depth, blocks_for(channels), n, n, False, fused, compact
+        )
+        passes.append((Gather(target.isa, runs, length, n, product.patch_type, compact), product))
+    gather, product = passes[0]
+
+    work = walk.instructions(target) + groups * sum(
+        calls[p.pixels] * (g.instructions + p.instructions + 6) for g, p in passes
+    )
+    arrays = [
+        product.pack(matrices[:, :, gather.order]),
+        product.pack_bias(operation.bias.reshape(groups, channels), scaling),
+    ]
+    sums_bytes = 0
+    if not fused:
+        arrays.append(scaling_array(scaling))
+        sums_bytes = product.sums_bytes * ceil_div(len(pooled), together)
+        per_value = requantize_instructions(scaling, target.isa) + 1 + 3.5 * len(pooled)
+        work += output.size * per_value
+    if operation.window.size == (1, 1):
+        name = "pointwise"
+    else:
+        name = "few-input-channel" if operation.weights.shape[3] < 4 else "direct"
+    return Kernel(
+        operation,
+        f"{name}, {style}",
+        "direct",
+        walk.steps,
+        (walk.read,),
+        walk.rows,
+        work,
+        groups * sum(calls[p.pixels] * p.streamed_words for _, p in passes),
+        scratch_bytes=walk.scratch_bytes + product.patch_bytes + sums_bytes,
+        code_bytes=40 * len(pooled) + (0 if fused else 3 * REQUANTIZE_CODE_BYTES),
+        arrays=tuple(arrays),
+        routines=tuple(routine for both in passes for routine in both),
+        values={"walk": walk, "scaling": scaling, "passes": passes, "pooled": pooled},
+    )
+
+
+def _streaming_dense(operation: Dense, target: Target, style: Style) -> Kernel:
+    """Add each piece of the input to the sums as it appears, so that none has to be kept."""
+    source, outputs = operation.inputs[0], operation.output.size
+    piece = max(n for n in range(1, MAX_DENSE_CHUNK + 1) if source.row_bytes % n == 0)
+    view = View(source.buffer, source.size // piece, 1, piece)
+    steps = ceil_div(view.height, max(1, 2 * STEP_BYTES // piece))
+    region = Region(view, ceil_div(view.height, steps), 1, 0)
+    chunk, copies, compact = region.rows * piece, region.rows > 1, target.optimize == "size"
+
+    product = Product(target.isa, style, chunk + chunk % 2, blocks_for(outputs), compact=compact)
+    gather = Gather(target.isa, (0,), chunk, 1, product.patch_type, compact)
+    weights = np.pad(operation.weights, ((0, 0), (0, steps * chunk - source.size)))
+    matrices = weights.reshape(outputs, steps, chunk).transpose(1, 0, 2)[:, :, gather.order]
+    scaling = scaling_of(operation)
+    per_step = [gather.instructions, product.instructions, copies * region.instructions(target)]
+    return Kernel(
+        operation,
+        f"streaming dense, {style}",
+        "dense",
+        steps,
+        (Read(view, region.rows, region.rows),),
+        0,
+        steps * math.fsum(per_step) + outputs * (requantize_instructions(scaling, target.isa) + 6),
+        steps * product.streamed_words,
+        scratch_bytes=copies * region.size + product.patch_bytes,
+        state_bytes=product.sums_bytes,
+        code_bytes=REQUANTIZE_CODE_BYTES,
+        arrays=(
+            product.pack(matrices),
+            product.pack_bias(operation.bias[None]),
+            scaling_array(scaling),
+        ),
+        routines=(gather, product),
+        values={"region": region, "copies": copies, "scaling": scaling},
+    )

@@ -1,0 +1,229 @@
+"""The matrix product at the heart of convolutions and dense layers, and its operands' layouts."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from firmware_gen.compiler.kernels.kernel import Array, Routine, Target, aligned, ceil_div
+from firmware_gen.compiler.requantization import Scaling
+from firmware_gen.cpus import Isa
+
+BLOCK = 4  # output channels that are summed together
+
+# "narrow" weights are int8 and "wide" ones int16. "paired" ones hold two channels in a word, so
+# that one ARMv6-M multiply serves both.
+Style = Literal["narrow", "wide", "paired"]
+
+
+@dataclass(frozen=True)
+class Fused:
+    """Requantization inside the product, which then stores bytes in place of sums."""
+
+    pixel_bytes: int
+    rounds_negatives: bool
+
+
+@dataclass(frozen=True)
+class Product(Routine):
+    """For `blocks` blocks of channels, and one or two pixels: bias + weights . patch.
+
+    Sums are stored as [block][channel][lane]. Patches are [pair of values][lane] on DSP cores.
+    """
+
+    kind: ClassVar[str] = "product"
+
+    style: Style
+    depth: int  # even
+    blocks: int
+    pixels: int = 1
+    lanes: int = 1  # the pixels that the layouts leave room for
+    walks: bool = False  # each block has a patch of its own
+    fused: Fused | None = None
+    compact: bool = False
+
+    @property
+    def in_assembly(self) -> bool:
+        return self.isa == "dsp" or (self.isa == "thumb1" and self.style != "narrow")
+
+    @property
+    def loop(self) -> tuple[int, int, int]:
+        """Split the pairs into those unrolled in a loop, the loop's turns, and the rest."""
+        pairs = self.depth // 2
+        if self.isa == "thumb1":
+            body = 16
+        elif self.pixels == 1:
+            body = 8 if self.compact else 64
+        else:
+            body = 8 if self.compact else 24
+        return (0, 0, pairs) if pairs < 2 * body else (body, *divmod(pairs, body))
+
+    @property
+    def _per_pair(self) -> float:
+        """Instructions for two values of the patch."""
+        if self.isa == "dsp":
+            if self.pixels == 2:
+                return 11 if self.style == "wide" else 15
+            return (5 if self.style == "wide" else 8.5) + (1 if self.lanes == 2 else 0.375)
+        if self.in_assembly:
+            return 15 if self.style == "paired" else 28
+        return 44 if self.isa == "thumb1" else 22
+
+    @property
+    def _per_block(self) -> float:
+        if self.fused:
+            per_sum = 4 + self.fused.rounds_negatives + (self.style == "narrow")
+            return 12 + BLOCK * self.pixels * per_sum
+        return 6 if self.isa == "dsp" else 32
+
+    @property
+    def instructions(self) -> float:
+        looping = 3 * self.loop[1] if self.in_assembly else 0
+        return 14 + self.blocks * (self._per_block + looping + self._per_pair * self.depth / 2)
+
+    @property
+    def streamed_words(self) -> int:
+        per_pair = self.pixels + (2 if self.style == "narrow" else 4)
+        return self.blocks * self.depth // 2 * per_pair * self.in_assembly
+
+    @property
+    def code_bytes(self) -> int:
+        if not self.in_assembly:
+            return 400
+        body, _, rest = self.loop
+        width = 4 if self.isa == "dsp" else 2
+        return int(64 + width * (self._per_block + self._per_pair * (body + rest)))
+
+    @property
+    def patch_type(self) -> str:
+        return "word_t" if self.style == "paired" else "half_t"
+
+    @property
+    def patch_bytes(self) -> int:
+        return self.depth * self.lanes * (4 if self.style == "paired" else 2)
+
+    @property
+    def sums_bytes(self) -> int:
+        return 4 * BLOCK * self.blocks * self.lanes
+
+    def pack(self, matrices: NDArray[Any]) -> Array:
+        """Lay out weights of the shape (calls, channels, depth), one row for each call."""
+        calls, channels, depth = matrices.shape
+        dtype = {"narrow": np.int8, "wide": np.int16, "paired": np.int32}[self.style]
+        w = np.zeros((calls, self.blocks * BLOCK, self.depth), dtype)
+        w[:, :channels, :depth] = matrices
+        if self.fused and self.style == "wide":
+            w *= 2  # requantization starts from twice the sum
+        w = w.reshape(-1, 2, 2, self.depth // 2, 2)  # block, channel pair, channel, pair, value
+        if not self.in_assembly:
+            order = "[block][channel][value]"
+        elif self.style == "paired":
+            w = (w[:, :, 0] + (w[:, :, 1] << 16)).transpose(0, 2, 1, 3)
+            order = "[block][pair of values][pair of channels][value]"
+        elif self.isa == "thumb1":
+            w, order = w.transpose(0, 3, 4, 1, 2), "[block][value][channel]"
+        elif self.style == "wide":
+            w, order = w.transpose(0, 3, 1, 2, 4), "[block][pair of values][channel][value]"
+        else:
+            w = w.transpose(0, 3, 1, 4, 2)
+            order = "[block][pair of values][pair of channels][value][channel]"
+        return Array("weights", w.reshape(calls, -1), f"{self.style} weights, each row {order}")
+
+    def pack_bias(self, bias: NDArray[Any], scaling: Scaling | None = None) -> Array:
+        """Lay out biases of the shape (calls, channels). A fused product also needs `scaling`."""
+        calls, channels = bias.shape
+        rows = np.pad(bias, ((0, 0), (0, self.blocks * BLOCK - channels))).reshape(-1, BLOCK)
+        comment = "initial sums"
+        if self.fused and scaling:
+            doubling = 2 if self.style == "wide" else 1
+            rows = np.hstack([doubling * rows, scaling.table.reshape(-1, 3 * BLOCK)])
+            comment = "for each block: 4 initial sums, then 4 x (multiplier, addend, shift)"
+        return Array("bias", rows.reshape(calls, -1).astype(np.int32), comment)
+
+
+def styles(target: Target, weights: NDArray[np.int8]) -> list[Style]:
+    """List the layouts that int8 weights may take."""
+    if target.optimize == "size" or target.isa == "c":
+        return ["narrow"]
+    # Two products share a 16-bit field, which only (-128 * -128) * 2 overflows.
+    return ["narrow", "paired" if target.isa == "thumb1" and weights.min() > -128 else "wide"]
+
+
+def blocks_for(channels: int) -> int:
+    return ceil_div(channels, BLOCK)
+
+
+@dataclass(frozen=True)
+class Gather(Routine):
+    """Widens the input bytes of one or two pixels into a patch for a product."""
+
+    kind: ClassVar[str] = "gather"
+
+    runs: tuple[int, ...]  # where each run of consecutive bytes starts
+    length: int  # of each run
+    pixels: int
+    patch_type: str
+    compact: bool
+
+    @property
+    def loop_words(self) -> int:
+        """The words of a run that one turn of a loop takes, or 0 if runs are unrolled."""
+        words = 4 if self.compact else 8
+        return words if self.length >= 16 * words else 0
+
+    @property
+    def loose_bytes(self) -> list[int]:
+        """The offsets of the bytes that are left of the runs after their whole words."""
+        whole = self.length - self.length % 4
+        return [start + i for start in self.runs for i in range(whole, self.length)]
+
+    @property
+    def order(self) -> NDArray[np.intp]:
+        """Which of the runs' bytes, counted through, each place of the patch holds."""
+        places = np.arange(len(self.runs) * self.length).reshape(-1, self.length)
+        if self.isa != "dsp":
+            return places.ravel()
+        whole = self.length - self.length % 4
+        words = places[:, :whole].reshape(-1, 4)[:, [0, 2, 1, 3]]  # as SXTB16 splits a word
+        return np.concatenate([words.ravel(), places[:, whole:].ravel()])
+
+    @property
+    def instructions(self) -> float:
+        if self.isa != "dsp":
+            return 10 + len(self.runs) * (3 + self.length * (3.5 if self.isa == "thumb1" else 2.4))
+        words = len(self.runs) * (self.length // 4)
+        looping = (2 + self.pixels) * words / self.loop_words if self.loop_words else 0
+        pieces = words + ceil_div(len(self.loose_bytes), 2)
+        return 7 + looping + pieces * (1 + 3 * self.pixels)
+
+    @property
+    def code_bytes(self) -> int:
+        if self.isa != "dsp":
+            return 80 + aligned(4 * len(self.runs)) + 12 * 16
+        words = self.length // 4
+        if self.loop_words:
+            words = self.loop_words + words % self.loop_words
+        pieces = len(self.runs) * (words + 1) + ceil_div(len(self.loose_bytes), 2)
+        return 16 + 4 * pieces * (1 + 3 * self.pixels)
+
+
+def gather_runs(taps: list[int], depth: int) -> tuple[tuple[int, ...], int]:
+    """Merge taps of `depth` bytes that follow on from each other into runs of equal length."""
+    joined = next((i for i, tap in enumerate(taps) if tap != i * depth), len(taps))
+    return tuple(taps[::joined]), joined * depth
+
+
+def scaling_array(scaling: Scaling) -> Array:
+    return Array("scaling", scaling.table.astype(np.int32), "multiplier, addend, shift")
+
+
+def requantize_instructions(scaling: Scaling, isa: Isa) -> float:
+    """Predict what C takes to requantize and store one sum."""
+    if not scaling.quick:
+        return 90 if isa == "thumb1" else 30
+    base = {"dsp": 5, "thumb1": 30, "c": 8}[isa]
+    return base + scaling.rounds_negatives + 4 * (not scaling.saturates)
+
+
+REQUANTIZE_CODE_BYTES = 120

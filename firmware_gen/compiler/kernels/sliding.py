@@ -1,0 +1,119 @@
+"""How a windowed kernel walks its output.
+
+A step covers one output row, as a few lines of pixels; when the output is a single column, it
+covers one vertical line. A line's input region is first copied to scratch with its padding, so
+inner loops see neither borders nor scattered rows, and address every tap by a constant.
+"""
+
+from dataclasses import dataclass
+
+from firmware_gen.compiler.graph import Operation, Pair, View, Window
+from firmware_gen.compiler.kernels.kernel import Read, Target, aligned, ceil_div, rows_per_step
+
+REGION_BYTES = 2048  # lines are cut short to keep the copy within this, where they can be
+LINE_INSTRUCTIONS = 25
+
+
+@dataclass(frozen=True)
+class Region:
+    """A padded copy of part of a view."""
+
+    view: View
+    rows: int
+    columns: int
+    fill: int
+
+    @property
+    def pitch(self) -> int:
+        return self.columns * self.view.channels
+
+    @property
+    def size(self) -> int:
+        return aligned(self.rows * self.pitch)
+
+    def instructions(self, target: Target) -> float:
+        pieces = self.rows if self.view.width > 1 else 2
+        per_byte = 0.22 if self.view.channels % 4 == 0 else target.pick(dsp=1, thumb1=5, c=1)
+        return 45 + pieces * target.pick(dsp=55, thumb1=70, c=55) + per_byte * self.size
+
+
+@dataclass(frozen=True)
+class Slide:
+    """The walk of one operation."""
+
+    output: View
+    window: Window
+    advance: Pair  # input pixels from one output pixel to the next
+    rows: int  # output rows in a step
+    span: int  # output pixels in a full line
+    region: Region
+    copies: bool  # otherwise lines read the input where it lies
+
+    @property
+    def vertical(self) -> bool:
+        return self.output.width == 1
+
+    @property
+    def steps(self) -> int:
+        return ceil_div(self.output.height, self.rows)
+
+    @property
+    def read(self) -> Read:
+        view, rows = self.region.view, self.region.rows
+        return Read(view, rows, self.rows * self.advance[0], -self.window.before[0])
+
+    @property
+    def scratch_bytes(self) -> int:
+        return self.region.size if self.copies else 0
+
+    @property
+    def pixel_step(self) -> int:
+        """Input bytes from one output pixel of a line to the next."""
+        down, across = self.advance
+        return self.offset(down, 0) if self.vertical else self.offset(0, across)
+
+    @property
+    def taps(self) -> list[int]:
+        """The offset of each of the window's pixels, row by row."""
+        (rows, columns), (down, across) = self.window.size, self.window.dilation
+        return [self.offset(y * down, x * across) for y in range(rows) for x in range(columns)]
+
+    @property
+    def lines(self) -> dict[int, int]:
+        """How many lines there are of each length."""
+        height, width = self.output.height, self.output.width
+        length, times = (height, 1) if self.vertical else (width, height)
+        full, rest = divmod(length, self.span)
+        return {self.span: full * times} | ({rest: times} if rest else {})
+
+    def offset(self, rows: int, columns: int) -> int:
+        """Return the bytes from an input pixel to one further down and across."""
+        view = self.region.view
+        pitch = self.region.pitch if self.copies else view.row_bytes
+        return rows * pitch + columns * view.channels
+
+    def instructions(self, target: Target) -> float:
+        per_line = LINE_INSTRUCTIONS + self.copies * self.region.instructions(target)
+        return sum(self.lines.values()) * per_line
+
+
+def slide(operation: Operation, window: Window, target: Target, pool: Pair = (1, 1)) -> Slide:
+    """Plan the walk of `window` over an operation's input."""
+    source, output = operation.inputs[0], operation.output
+
+    def region(rows: int, columns: int) -> Region:
+        return Region(source, *window.extent(rows * pool[0], columns * pool[1]), window.fill)
+
+    rows = 1
+    if output.width == 1:
+        rows = min(max(2, min(rows_per_step(source), rows_per_step(output))), output.height)
+    whole = region(output.height, output.width)
+    padded = window.before != (0, 0) or whole.rows > source.height or whole.columns > source.width
+    copies = padded or not (region(rows, 1).rows == 1 or source.buffer == target.input_buffer)
+
+    span, pieces = output.width, 1
+    while copies and span > 4 and region(1, span).size > REGION_BYTES:
+        pieces += 1
+        span = 2 * ceil_div(output.width, 2 * pieces)  # even, since pixels go in pairs
+    advance = window.stride[0] * pool[0], window.stride[1] * pool[1]
+    return Slide(output, window, advance, rows, max(span, rows), region(rows, span), copies)

@@ -1,0 +1,1 @@
+"""One module per family of TFLite operators: each checks an operator and lowers it to the graph."""

@@ -1,0 +1,167 @@
+"""Choose a kernel for each operation: the fastest set that keeps within RAM and flash."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from firmware_gen.compiler.graph import Graph
+from firmware_gen.compiler.kernels.kernel import Kernel, Target, ceil_div
+from firmware_gen.compiler.kernels.selection import candidates
+from firmware_gen.compiler.memory import Arena, allocate
+from firmware_gen.compiler.schedule import Schedule, Scheduler
+from firmware_gen.errors import EdgeascError
+
+SHARED_CODE_BYTES = 1400  # copying, dispatch, and the compiler's own support routines
+STACK_BYTES = 400
+WINOGRAD_STACK_BYTES = 760
+MIN_DEFAULT_RAM = 8000
+
+
+class DoesNotFit(EdgeascError):  # noqa: N818
+    """No plan keeps within the limits. The attributes are the needs of the one that came closest."""
+
+    def __init__(self, message: str, ram_bytes: int, flash_bytes: int) -> None:
+        super().__init__(message)
+        self.ram_bytes = ram_bytes
+        self.flash_bytes = flash_bytes
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """Kernels, and when and where they run."""
+
+    graph: Graph
+    kernels: tuple[Kernel, ...]
+    barriers: frozenset[int] = frozenset()
+
+    @cached_property
+    def schedule(self) -> Schedule:
+        return Scheduler(self.kernels).schedule(self.barriers)
+
+    @cached_property
+    def arena(self) -> Arena:
+        return allocate(self.schedule)
+
+    @property
+    def arena_bytes(self) -> int:
+        """In whole double words, and never zero, so that C can declare it."""
+        return 8 * max(ceil_div(self.arena.size, 8), 1)
+
+    @property
+    def stack_bytes(self) -> int:
+        transforms = any(kernel.template == "winograd" for kernel in self.kernels)
+        return WINOGRAD_STACK_BYTES if transforms else STACK_BYTES
+
+    @property
+    def ram_bytes(self) -> int:
+        return self.arena_bytes + self.stack_bytes
+
+    @property
+    def least_ram_bytes(self) -> int:
+        """A bound on `ram_bytes` that needs no allocation, and is usually met."""
+        return self.schedule.peak_bytes + self.stack_bytes
+
+    @cached_property
+    def flash_bytes(self) -> int:
+        read = {view.buffer for kernel in self.kernels for view in kernel.operation.inputs}
+        constants = sum(self.graph.constants[i].size for i in read & self.graph.constants.keys())
+        tables = sum(kernel.steps * (10 + 2 * len(kernel.reads)) for kernel in self.kernels)
+        routines = [routine for kernel in self.kernels for routine in kernel.routines]
+        repeated = sum(r.code_bytes for r in routines) - sum(r.code_bytes for r in set(routines))
+        layers = sum(kernel.flash_bytes for kernel in self.kernels) - repeated
+        return layers + constants + tables + SHARED_CODE_BYTES
+
+    def using(self, layer: int, kernel: Kernel) -> "Plan":
+        kernels = (*self.kernels[:layer], kernel, *self.kernels[layer + 1 :])
+        return Plan(self.graph, kernels, self.barriers)
+
+    def with_best_barriers(self) -> "Plan":
+        return Plan(self.graph, self.kernels, Scheduler(self.kernels).best_barriers())
+
+
+def layer_by_layer_bytes(graph: Graph) -> int:
+    """Return the most activation bytes that are live at once when each layer runs whole."""
+    sizes = {graph.input_buffer: graph.input.size}
+    last_read = {v.buffer: i for i, op in enumerate(graph.operations) for v in op.inputs}
+    peak = 0
+    for i, operation in enumerate(graph.operations):
+        sizes[operation.output.buffer] = operation.output.size
+        peak = max(peak, sum(sizes.values()))
+        sizes = {buffer: size for buffer, size in sizes.items() if last_read.get(buffer, i) > i}
+    return peak
+
+
+def plan(
+    graph: Graph, target: Target, *, ram_wish: int, ram_bytes: int | None, flash_bytes: int | None
+) -> Plan:
+    """Plan within the limits or refuse. Without a limit on RAM, aim for `ram_wish`."""
+    options = [candidates(operation, target) for operation in graph.operations]
+    fastest = Plan(graph, tuple(kernels[0] for kernels in options)).with_best_barriers()
+    flash = math.inf if flash_bytes is None else flash_bytes
+    ram = ram_wish if ram_bytes is None else ram_bytes
+    best = _shrunk(fastest, options, ram, flash)
+    if ram_bytes is None:
+        # A wish that cannot be met is no reason to give up speed for a last few bytes.
+        ram = ram if best.ram_bytes <= ram else round(1.05 * best.ram_bytes)
+    if best.ram_bytes > ram or best.flash_bytes > flash:
+        needs = [("RAM", best.ram_bytes, ram), ("flash", best.flash_bytes, flash)]
+        short = [
+            f"{n:,} bytes of {what} ({limit:,} available)" for what, n, limit in needs if n > limit
+        ]
+        message = f"The model does not fit: at its smallest it needs {' and '.join(short)}."
+        raise DoesNotFit(message, best.ram_bytes, best.flash_bytes)
+    return _sped_up(best, options, ram, flash)
+
+
+def _shrunk(current: Plan, options: list[list[Kernel]], ram: float, flash: float) -> Plan:
+    """Give up speed where it buys the most, until the plan fits or nothing is left to give."""
+    left = [list(kernels) for kernels in options]
+    everywhere = range(len(options))
+    while True:
+        if current.flash_bytes > flash:
+            move = _cheapest_saving(current, left, everywhere, lambda kernel: kernel.flash_bytes)
+        elif current.least_ram_bytes > ram or current.ram_bytes > ram:
+            busiest = int(current.schedule.order[current.schedule.live_bytes.argmax()])
+            moves = (
+                _cheapest_saving(current, left, layers, lambda kernel: kernel.ram_bytes)
+                for layers in ([busiest], everywhere)
+            )
+            move = next(filter(None, moves), None)
+        else:
+            return current
+        if move is None:
+            return min(current, current.with_best_barriers(), key=lambda p: p.ram_bytes)
+        layer, kernel = move
+        left[layer].remove(current.kernels[layer])
+        current = current.using(layer, kernel)
+
+
+def _cheapest_saving(
+    current: Plan, left: list[list[Kernel]], layers: Sequence[int], size: Callable[[Kernel], int]
+) -> tuple[int, Kernel] | None:
+    """Return the change of kernel that adds the least cost for each byte that it saves."""
+    prices = {
+        (layer, kernel): (kernel.cost - now.cost) / (size(now) - size(kernel))
+        for layer in layers
+        for now in [current.kernels[layer]]
+        for kernel in left[layer]
+        if size(kernel) < size(now)
+    }
+    return min(prices, key=prices.__getitem__, default=None)
+
+
+def _sped_up(current: Plan, options: list[list[Kernel]], ram: float, flash: float) -> Plan:
+    """Take back the sacrifices that turned out not to be needed, the greatest first."""
+    gains = {
+        (layer, kernel): now.cost - kernel.cost
+        for layer, now in enumerate(current.kernels)
+        for kernel in options[layer]
+    }
+    for layer, kernel in sorted(gains, key=gains.__getitem__, reverse=True):
+        if kernel.cost < current.kernels[layer].cost:
+            trial = current.using(layer, kernel)
+            fits = trial.flash_bytes <= flash and trial.least_ram_bytes <= ram
+            if fits and trial.ram_bytes <= ram:
+                current = trial
+    return current
