@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from firmware_gen.compiler.compile import CompiledModel, DoesNotFit, compile_model
+from firmware_gen.compiler.kernels.kernel import Optimize
 from firmware_gen.ctext import check_prefix, read_c, render
 from firmware_gen.errors import EdgeascError
 from firmware_gen.frontend.settings import SAMPLE_RATE
@@ -39,7 +40,7 @@ def emit_library(
     listen: ListenSettings,
     *,
     cpu: str,
-    optimize: str = "speed",
+    optimize: Optimize = "speed",
     name: str = DEFAULT_NAME,
     ram_bytes: int | None = None,
     flash_bytes: int | None = None,
@@ -57,7 +58,12 @@ def emit_library(
             flash_bytes=None if flash_bytes is None else flash_bytes - own_flash,
         )
     except DoesNotFit as error:
-        raise DoesNotFit(error.ram_bytes + own_ram, error.flash_bytes + own_flash) from None
+        ram, flash = error.ram_bytes + own_ram, error.flash_bytes + own_flash
+        message = (
+            f"The classifier does not fit: at its smallest it needs {ram:,} bytes of RAM and "
+            f"{flash:,} of flash. Allow it more, or train a smaller network."
+        )
+        raise DoesNotFit(message, ram, flash) from None
     _check_network(spec, network)
     values = _template_values(spec, listen, network) | {"name": name, "NAME": name.upper()}
     own = {f"{name}.{kind}": render(f"library/library.{kind}.j2", **values) for kind in "hc"}
