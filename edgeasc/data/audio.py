@@ -15,7 +15,7 @@ import soundfile
 import soxr
 from numpy.typing import ArrayLike, NDArray
 
-from edgeasc.data.headers import mp3_states_length, open_mended
+from edgeasc.data.headers import find_data, mp3_states_length, open_mended
 from edgeasc.data.settings import SAMPLE_RATE, Channels
 from edgeasc.dsp.signals import Signal
 from firmware_gen.cache import cache_folder
@@ -111,7 +111,8 @@ def stream_audio(
     count = probe_audio(path)[1]
     for channel in range(count) if channels == "concatenate" else [None]:
         with _opened(path) as file:
-            for block in _resampled(_mono_blocks(file, channel), file.samplerate):
+            mono = (_mixed(frames, channel) for frames in _decoded(path, file))
+            for block in _resampled(mono, file.samplerate):
                 if not np.isfinite(block).all():
                     raise AudioError(path, "holds NaN or infinite samples. Export it again")
                 yield block
@@ -208,16 +209,45 @@ def _check_estimate(path: Path) -> None:
             )
 
 
-def _mono_blocks(file: soundfile.SoundFile, channel: int | None) -> Iterator[NDArray[np.float32]]:
+def _decoded(path: Path, file: soundfile.SoundFile) -> Iterator[NDArray[np.float32]]:
+    """Yield blocks of shape (frames, channels). Each is valid until the next."""
     buffer = np.empty((max(_BLOCK_VALUES // file.channels, 1), file.channels), np.float32)
-    taken = range(file.channels) if channel is None else [channel]
-    share = np.float32(1 / len(taken))
-    while len(frames := file.read(out=buffer)):
-        mono = frames[:, taken[0]] * share
-        for other in taken[1:]:  # far faster than a mean along the short axis
-            with np.errstate(invalid="ignore"):
-                mono += frames[:, other] * share
-        yield mono
+    data = find_data(path) if file.subtype == "PCM_24" else None
+    if data and data.byte_order == "<" and data.size == 3 * file.channels * file.frames:
+        yield from _decoded_24_bit(path, data.start, file.frames, buffer)
+    else:
+        while len(frames := file.read(out=buffer)):
+            yield frames
+
+
+def _decoded_24_bit(
+    path: Path, start: int, count: int, buffer: NDArray[np.float32]
+) -> Iterator[NDArray[np.float32]]:
+    """Decode the format of most scene corpora, on which libsndfile costs more than the transform.
+
+    Each sample is read as an int32 whose low byte belongs to the sample before.
+    """
+    raw = np.zeros(1 + 3 * buffer.size, np.uint8)
+    words: NDArray[np.int32] = np.ndarray(buffer.size, "<i4", raw, strides=(3,))
+    with path.open("rb") as file:
+        file.seek(start)
+        for done in range(0, count, len(buffer)):
+            if not file.readinto(raw[1:].data):
+                raise AudioError(path, _CUT_OFF)
+            buffer.ravel()[:] = words >> 8
+            buffer *= 2.0**-23
+            yield buffer[: count - done]
+
+
+def _mixed(frames: NDArray[np.float32], channel: int | None) -> NDArray[np.float32]:
+    """Return one channel, or the mean of all, far faster than `mean` along so short an axis."""
+    first, *others = frames.T if channel is None else [frames[:, channel]]
+    share = np.float32(1 / (1 + len(others)))
+    mono = first * share
+    with np.errstate(invalid="ignore"):
+        for other in others:
+            mono += other * share
+    return mono
 
 
 def _resampled(blocks: Iterator[NDArray[np.float32]], rate: int) -> Iterator[NDArray[np.float32]]:

@@ -2,8 +2,8 @@
 
 import functools
 import os
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import msgspec
@@ -16,10 +16,11 @@ from edgeasc.data.dataset import Clip, Dataset
 from edgeasc.data.demo import demo_corpus
 from edgeasc.data.journal import Journal, journal_key
 from edgeasc.data.settings import SAMPLE_RATE
-from edgeasc.data.splits import PARTITIONS, explain_absences, merge_groups, split, tested_fold
-from edgeasc.data.summary import ClassSummary, Summary
+from edgeasc.data.splits import merge_groups, split, tested_fold
+from edgeasc.data.summary import Summary, summarise
 from edgeasc.parallel import parallel_map
 from edgeasc.run import DATASET, Run
+from firmware_gen import __version__
 from firmware_gen.errors import EdgeascError
 
 _LISTED = 200  # problems in a message; a file in the run has them all
@@ -61,6 +62,7 @@ def build_dataset(
     inputs = {
         "corpus": storage.value_digest((origin, corpus.synthetic, corpus.dcase, listing)),
         "test_fold": test_fold,
+        "edgeasc": __version__,
     }
     if before and (skip_bad or not before.summary["skipped"]) and run.is_current(DATASET, inputs):
         run.save_recipe()
@@ -79,33 +81,33 @@ def build_dataset(
     _check_lengths([outcomes[e].samples if e in outcomes else lengths[e] for e in sound], run)
     split(sound, corpus.settings, test_fold)  # an impossible split is refused before the long work
 
-    pending = [entry for entry in sound if entry not in outcomes]
-    results = parallel_map(
-        functools.partial(cut_recording, settings=settings),
-        [entry.path.absolute() for entry in pending],
-        description="Cutting",
-        scheduler=scheduler,
-        threads=True,
-    )
-    for entry, result in zip(pending, results, strict=True):
+    pending = {entry: keys[entry] for entry in sound if entry not in outcomes}
+    for entry, result in _cut(pending, settings, journal, scheduler):
         if isinstance(result, str):
             problems[entry] = result
         else:
-            journal.add(keys[entry], *result)
-            outcomes[entry] = result[0]
+            outcomes[entry] = result
     _refuse(problems, run, unless=skip_bad)
     outcomes = {entry: outcomes[entry] for entry in corpus.entries if entry in outcomes}
+    _check_classes(list(outcomes))
+    _check_silence(outcomes)
 
+    clips = _clips(outcomes)
+    labels = tuple(sorted({clip.label for clip in clips}))
     with run.write(DATASET, inputs) as draft:
-        clips = _clips(outcomes)
-        _check_silence(outcomes)
-        labels = tuple(sorted({clip.label for clip in clips}))
         dataset = Dataset(
             draft.path, labels, corpus.synthetic, recipe.segment.samples, corpus.settings, clips
         ).resplit(test_fold)
         dataset.save()
         journal.deliver({name for c in clips for name in (c.file, c.recording)}, draft.path)
-        summary = _summarise(dataset, outcomes, problems, origin, test_fold, cut=len(pending))
+        summary = summarise(
+            dataset,
+            outcomes,
+            _lines(problems),
+            source=origin,
+            test_fold=test_fold,
+            cut=len(pending),
+        )
         draft.summary = msgspec.to_builtins(summary)
     journal.settle(keys[entry] for entry in outcomes)
     return summary
@@ -131,6 +133,25 @@ def _probe(entries: Sequence[Entry], settings: CutSettings) -> tuple[dict[Entry,
     )
 
 
+def _cut(
+    pending: dict[Entry, str], settings: CutSettings, journal: Journal, scheduler: str | None
+) -> Iterator[tuple[Entry, Outcome | str]]:
+    """Yield each recording's outcome, once the journal has it under its key, or its problem."""
+    results = parallel_map(
+        functools.partial(cut_recording, settings=settings),
+        [entry.path.absolute() for entry in pending],
+        description="Cutting",
+        scheduler=scheduler,
+        threads=True,
+    )
+    for (entry, key), result in zip(pending.items(), results, strict=True):
+        if isinstance(result, str):
+            yield entry, f"{result} (as a worker of the cluster sees it)" if scheduler else result
+        else:
+            journal.add(key, *result)
+            yield entry, result[0]
+
+
 def _clips(outcomes: Outcomes) -> tuple[Clip, ...]:
     """List the cuts. Copies of one recording join their groups, and needless copies are dropped."""
     audible = {entry: outcome for entry, outcome in outcomes.items() if outcome.cuts}
@@ -142,72 +163,20 @@ def _clips(outcomes: Outcomes) -> tuple[Clip, ...]:
     merged = merge_groups(copies.values())
     return tuple(
         Clip(
-            *(entry.source, cut.offset, cut.score, entry.label, merged[entry.group], entry.fold),
-            *(entry.given, "train", cut.file, cut.recording, cut.position),
+            source=entry.source,
+            offset=cut.offset,
+            score=cut.score,
+            label=entry.label,
+            group=merged[entry.group],
+            fold=entry.fold,
+            given=entry.given,
+            partition="train",  # until the dataset is split
+            file=cut.file,
+            recording=cut.recording,
+            position=cut.position,
         )
         for entry in distinct.values()
         for cut in audible[entry].cuts
-    )
-
-
-def _summarise(
-    dataset: Dataset,
-    outcomes: Outcomes,
-    problems: Problems,
-    source: str | None,
-    test_fold: int | None,
-    *,
-    cut: int,
-) -> Summary:
-    padding = {cut.file: cut.padding for outcome in outcomes.values() for cut in outcome.cuts}
-    by_label = defaultdict(list)
-    for clip in dataset.clips:
-        if clip.partition != "unused":
-            by_label[clip.label].append(clip)
-    classes = {}
-    for label, clips in sorted(by_label.items()):
-        counts = Counter(clip.partition for clip in clips)
-        share = sum(padding[clip.file] for clip in clips) / (len(clips) * dataset.clip_samples)
-        groups = len({clip.group for clip in clips})
-        classes[label] = ClassSummary(*(counts[p] for p in PARTITIONS), groups, round(share, 4))  # type: ignore[call-arg]
-
-    audible = {entry: outcome for entry, outcome in outcomes.items() if outcome.cuts}
-    digests = {outcome.digest for outcome in audible.values()}
-    ambiguous = len({(o.digest, entry.label) for entry, o in audible.items()}) - len(digests)
-    unused = dataset.part("unused")
-    unlisted = sum(clip.given == "unused" for clip in unused)
-    counted = {
-        "short": sum(outcome.samples < dataset.clip_samples for outcome in audible.values()),
-        "silent": len(outcomes) - len(audible),
-        "duplicates": len(audible) - len(digests),
-        "rescaled": sum(outcome.rescaled for outcome in outcomes.values()),
-        "left_out": len(unused) - unlisted,
-    }
-    remarks = {
-        "Recordings shorter than a clip, padded with zeros": counted["short"],
-        "Silent recordings, left out": counted["silent"],
-        "Exact duplicates, each used once and kept with its original's group": counted[
-            "duplicates"
-        ],
-        "Duplicates that carry another label than their original, used with both": ambiguous,
-        "Float recordings far beyond full scale, scaled down to fit": counted["rescaled"],
-        "Training clips left out, because the given split puts their group on both sides": counted[
-            "left_out"
-        ],
-        "Clips left out, because the official split does not list them": unlisted,
-    }
-    return Summary(
-        source=source,
-        synthetic=dataset.synthetic,
-        test_fold=tested_fold(dataset.clips, dataset.settings, test_fold),
-        clips=len(dataset.clips) - len(unused),
-        classes=classes,
-        recordings=len(outcomes),
-        cut=cut,
-        skipped=_lines(problems),
-        notes=[f"{remark}: {count:,}." for remark, count in remarks.items() if count]
-        + explain_absences(dataset.clips, [clip.partition for clip in dataset.clips]),
-        **counted,
     )
 
 

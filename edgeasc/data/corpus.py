@@ -78,7 +78,8 @@ def read_corpus(source: str | Path, settings: DataSettings | None = None) -> Cor
         settings = msgspec.structs.replace(settings, **changes)
     entries = _select(corpus.entries, "classes", settings.classes, lambda entry: entry.label)
     entries = _select(entries, "devices", settings.devices, lambda entry: entry.device)
-    entries = sorted(_flag_spellings(entries), key=lambda entry: (entry.source, entry.label))
+    entries = sorted(entries, key=lambda entry: (entry.source, entry.label))
+    entries = list(_flag_spellings(_unify_groups(entries)))
     return replace(corpus, entries=entries, settings=settings)
 
 
@@ -123,7 +124,7 @@ def _from_row(row: Row, folder: Path) -> Entry:
     paths = (folder / place / source for place in places)
     return Entry(
         source,
-        next((path for path in paths if os.path.exists(path)), folder / source),  # noqa: PTH110
+        next((path for path in paths if os.access(path, os.F_OK)), folder / source),
         plain_name(cells["label"]),
         plain_name(cells["group"]) or source,
         number,
@@ -190,6 +191,16 @@ def _select(
             f"{', '.join(sorted(present - {''})) or f'no {key}'}. Correct the recipe."
         )
     return [entry for entry in entries if not names or value(entry) in names or not entry.label]
+
+
+def _unify_groups(entries: list[Entry]) -> list[Entry]:
+    """Make one group of Oslo and oslo, or of 12 and 12.0: joining groups can never leak."""
+    first: dict[str, str] = {}
+    names = (re.sub(r"^(\d+)\.0+$", r"\1", entry.group) for entry in entries)
+    return [
+        replace(entry, group=first.setdefault(name.casefold(), name))
+        for entry, name in zip(entries, names, strict=True)
+    ]
 
 
 def _flag_spellings(entries: list[Entry]) -> Iterator[Entry]:

@@ -97,22 +97,22 @@ class Dataset:
         """Write the index that `load_dataset` reads, and the manifest of the clips in use."""
         index = _Index(self.labels, self.synthetic, self.clip_samples, self.settings, self.clips)
         storage.write_json(self.folder / INDEX, index, version=VERSION)
-        header = ("filename", "source", "offset", "score", "label", "group", "fold", "partition")
-        rows = (
-            (
-                *(clip.file, clip.source, clip.offset / SAMPLE_RATE, clip.score, clip.label),
-                *(
-                    clip.group,
-                    clip.fold,
-                    clip.partition,
-                    clip.recording,
-                    str(self.synthetic).lower(),
-                ),
-            )
-            for clip in self.clips
-            if clip.partition != "unused"
-        )
-        write_table(self.folder / MANIFEST, (*header, "recording", "synthetic"), rows)
+        rows = [self._row(clip) for clip in self.clips if clip.partition != "unused"]
+        write_table(self.folder / MANIFEST, list(rows[0]), (list(row.values()) for row in rows))
+
+    def _row(self, clip: Clip) -> dict[str, object]:
+        return {
+            "filename": clip.file,
+            "source": clip.source,
+            "offset": clip.offset / SAMPLE_RATE,
+            "score": clip.score,
+            "label": clip.label,
+            "group": clip.group,
+            "fold": clip.fold,
+            "partition": clip.partition,
+            "recording": clip.recording,
+            "synthetic": str(self.synthetic).lower(),
+        }
 
     def _folds(self) -> list[int]:
         return sorted({clip.fold for clip in self.clips if clip.fold is not None})

@@ -1,12 +1,21 @@
-"""Files whose header does not give their length, as a pipe or a stopped recorder leaves them."""
+"""What libsndfile does not tell: where a WAV's samples are, and whether a length is a guess."""
 
 import io
 import struct
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 # A recorder that writes to a pipe declares about 2 or 4 GiB, and each has its own figure.
 _PLACEHOLDERS = (range(0x7FFF_0000 - 64, 0x8000_0000 + 64), range(0xFFFF_0000, 1 << 32))
+
+
+class DataChunk(NamedTuple):
+    """The samples of a WAV file."""
+
+    start: int
+    size: int  # in bytes: as declared or, if that is a placeholder, up to the file's end
+    unfinished: bool
+    byte_order: str  # "<" or ">"
 
 
 class _MendedFile(io.FileIO):
@@ -25,31 +34,40 @@ class _MendedFile(io.FileIO):
         return count
 
 
-def open_mended(path: Path) -> io.FileIO | None:
-    """Open a WAV whose data size is a placeholder, with its true sizes. Return None for others."""
-    total = path.stat().st_size
+def find_data(path: Path) -> DataChunk | None:
+    """Locate a WAV's samples. Return None for any other file."""
     with path.open("rb") as file:
         head = file.read(12)
         if head[:4] not in (b"RIFF", b"RIFX") or head[8:] != b"WAVE":
             return None
-        number = struct.Struct("<I" if head[:4] == b"RIFF" else ">I")
-        while len(chunk := file.read(8)) == 8 and chunk[:4] != b"data":
-            (size,) = number.unpack(chunk[4:])
-            if not size and not _is_name(chunk[:4]):
+        order = "<" if head[:4] == b"RIFF" else ">"
+        header = struct.Struct(f"{order}4sI")
+        while len(raw := file.read(8)) == 8:
+            name, size = header.unpack(raw)
+            if name == b"data":
+                break
+            if not size and not _is_name(name):
                 return None
             file.seek(size + size % 2, io.SEEK_CUR)
-        if len(chunk) < 8:
+        else:
             return None
-        start, (declared,), following = file.tell(), number.unpack(chunk[4:]), file.read(8)
-    present = total - start
-    if declared == 0:
-        is_chunk = len(following) == 8 and _is_name(following[:4])
-        unfinished = not (is_chunk and number.unpack(following[4:])[0] <= present - 8)
+        start = file.tell()
+        next_name, next_size = header.unpack(file.read(8).ljust(8))
+    present = path.stat().st_size - start
+    if size == 0:
+        unfinished = not (_is_name(next_name) and next_size <= present - 8)
     else:
-        unfinished = declared > present and any(declared in sizes for sizes in _PLACEHOLDERS)
-    if not unfinished:
+        unfinished = size > present and any(size in sizes for sizes in _PLACEHOLDERS)
+    return DataChunk(start, present if unfinished else size, unfinished, order)
+
+
+def open_mended(path: Path) -> io.FileIO | None:
+    """Open a WAV whose sizes are placeholders as if they were true. Return None for other files."""
+    data = find_data(path)
+    if not (data and data.unfinished):
         return None
-    sizes = {4: total - 8, start - 4: present}
+    sizes = {4: data.start + data.size - 8, data.start - 4: data.size}
+    number = struct.Struct(f"{data.byte_order}I")
     return _MendedFile(path, {at: number.pack(min(n, 0xFFFF_FFFF)) for at, n in sizes.items()})
 
 

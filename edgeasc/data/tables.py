@@ -51,6 +51,8 @@ def read_table(path: Path) -> Table:
             f"{path} is not a text table in UTF-8. Give a folder of recordings, or a table "
             'saved from the spreadsheet as "CSV UTF-8".'
         ) from None
+    if "\0" in text:
+        raise EdgeascError(f'{path} is not a text table. Save it as "CSV UTF-8".')
     try:
         separator, above = _find_header(path, text)
         header, *body = itertools.islice(_parse(text, separator), above, None)

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.io import wavfile
 
 from edgeasc import EdgeascError, load_audio
@@ -44,6 +46,14 @@ def test_decoding_in_blocks_equals_decoding_at_once(tmp_path, name):
     path = record(tmp_path / name, np.tile(tone(440, 48_000, 2), (4, 1)), 48_000)
     expected = soxr.resample(soundfile.read(path)[0].mean(axis=1), 48_000, 16_000)
     np.testing.assert_allclose(load_audio(path), expected, atol=1e-3)
+
+
+@given(st.integers(1, 150_000), st.integers(1, 3), st.sampled_from(["WAV", "WAVEX"]))
+def test_24_bit_wav_is_decoded_as_libsndfile_does(tmp_path_factory, frames, channels, kind):
+    pcm = np.random.default_rng(frames).integers(-(2**31), 2**31, (frames, channels), np.int32)
+    path = record(tmp_path_factory.getbasetemp() / "24.wav", pcm, format=kind, subtype="PCM_24")
+    expected = soundfile.read(path, dtype="float32")[0].T.ravel()
+    np.testing.assert_array_equal(load_audio(path, channels="concatenate"), expected)
 
 
 def test_no_alias(tmp_path):

@@ -74,6 +74,11 @@ def test_text_written_to_a_table_stays_text(tmp_path_factory, label):
     assert read_table(path).rows[0].cells["label"] == label
 
 
+def test_spellings_of_a_group_are_one_group(tmp_path):
+    text = "filename,label,group\na,x,Oslo\nb,x,oslo\nc,x,12.0\nd,x,12\n"
+    assert [e.group for e in entries_of(tmp_path / "t.csv", text)] == ["Oslo", "Oslo", "12", "12"]
+
+
 def test_class_folders_with_groups_and_debris(tmp_path):
     for name in ("bus/a.WAV", "bus/oslo/b.flac", "park/oslo/day/c.wav", "__MACOSX/bus/a.wav"):
         record(tmp_path / name)

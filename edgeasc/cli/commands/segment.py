@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from edgeasc.cli.common import Result, reporting, scheduler_option, table
+from edgeasc.cli.common import Result, reporting, scheduler_option
 
 
 @click.command("segment")
@@ -47,8 +47,5 @@ def command(
     given = {key: value for key, value in options.items() if value is not None}
     settings = to_settings(base | given, SegmentSettings, source="segment")
     found = segment_files(files, settings, plot=plot, scheduler=scheduler)
-    rows = [(s.file, f"{s.start_s:.3f}", f"{s.end_s:.3f}", f"{s.score:.3f}") for s in found]
-    return Result(
-        [segment._asdict() for segment in found],
-        table(rows, ("file", "start (s)", "end (s)", "score")),
-    )
+    lines = (f"{s.file}: {s.start_s:.3f} to {s.end_s:.3f} s, score {s.score:.3f}" for s in found)
+    return Result([segment._asdict() for segment in found], "\n".join(lines))
