@@ -23,6 +23,8 @@ BLOCK_SAMPLES = 128
 CLIP_ATTEMPTS = 3
 NETWORK_SECONDS = 10  # more than any network that can keep up with its microphone
 
+_DECISION = struct.Struct("<IIHBB")
+
 
 @dataclass(frozen=True)
 class Answer:
@@ -74,16 +76,17 @@ class Device:
 
     def listen(self, *, samples: int = 0, settle_blocks: int = 0) -> Iterator[Decision]:
         """Yield the device's decisions on the microphone's next `samples`, or with 0 for ever."""
-        quiet = self._spec.samples / SAMPLE_RATE + 3 * self._listen.stride_seconds
-        heard = 0
-        for payload in self._hear(Message.LISTEN, samples, settle_blocks, quiet + NETWORK_SECONDS):
-            window, self.overruns, label, outcome, confidence = struct.unpack(
-                "<IIHBB", payload[:12]
-            )
-            heard += 1
-            self.lost_messages = max(0, window + 1 - heard - self.overruns)
-            scores = np.frombuffer(payload[12:], np.int8).tolist()
-            yield Decision.of(self._spec, self._listen, window, outcome, label, confidence, scores)
+        spec, listen, heard = self._spec, self._listen, 0
+        stride = listen.stride_hops(spec.frontend.hop) * spec.frontend.hop
+        patience = (spec.samples + 3 * stride) / SAMPLE_RATE + NETWORK_SECONDS
+        for payload in self._hear(Message.LISTEN, samples, settle_blocks, patience):
+            window, self.overruns, label, outcome, confidence = _DECISION.unpack_from(payload)
+            self.lost_messages = max(0, window - heard - self.overruns)
+            heard = heard + 1
+            scores = np.frombuffer(payload[_DECISION.size :], np.int8).tolist()
+            yield Decision.of(spec, listen, window, outcome, label, confidence, scores)
+        windows = 1 + (samples - spec.samples) // stride
+        self.lost_messages = max(self.lost_messages, windows - heard - self.overruns)
 
     def record(self, *, samples: int = 0, settle_blocks: int = 0) -> Iterator[NDArray[np.int16]]:
         """Yield what the microphone hears. A block that is lost becomes silence, and is counted."""

@@ -40,7 +40,7 @@ def playable(path: Path, least_samples: int) -> Pcm:
     """Return a file as the samples that `edgeasc predict` would classify."""
     if probe_audio(path)[0] > MAX_PLAYED_SECONDS:
         raise EdgeascError(
-            f"{path} is longer than the hour that Renode can play. Cut it, or use `edgeasc predict`."
+            f"{path} is over an hour, too long for Renode. Cut it, or use `edgeasc predict`."
         )
     audio = load_audio(path)
     pcm = to_int16(audio * overload_gain(float(np.abs(audio).max())))

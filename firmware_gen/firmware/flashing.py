@@ -33,7 +33,7 @@ _PYOCD_REMEDIES = {
         "Plug the board's debug USB port in. If it is, install pyOCD's udev rules, and for a "
         "J-Link, SEGGER's software."
     ),
-    r"multiple|more than one": "Name one of `{pyocd} list` with --port.",
+    r"enter the number|more than one": "Name one of `{pyocd} list` with --port.",
     r"locked|approtect|protect": (
         "The chip is locked. Unlocking erases all of it, so edgeasc leaves that to you: "
         "`{pyocd} erase --mass --target {target}`."

@@ -54,7 +54,7 @@ def command(
     lines = [
         f"Firmware for the {made.board.title} ({made.board.name}):",
         table(rows, ("Bytes", "Used", "Board", "Share", "Budget")),
-        f"RAM includes {made.arena_bytes:,} bytes for the network and {made.stack_bytes:,} of stack.",
+        f"Of the RAM, {made.arena_bytes:,} is the arena and {made.stack_bytes:,} the stack.",
         f"Images:  {folder / FIRMWARE / 'firmware'}.{{{','.join(images)}}}",
         f"Library: {folder / 'library'} (CMake), {folder / 'arduino'} (Arduino)",
         *["This model was trained on synthetic audio, and knows no real scene."] * made.synthetic,
