@@ -5,22 +5,25 @@ DATA ?=
 RECIPE ?=
 BOARD ?=
 PORT ?=
+AUDIO ?=
+RECORD ?=
 
 BIN := .venv/bin
 EDGEASC := $(BIN)/edgeasc
 
-# A variable's text as one shell word, whatever it holds; and an option that is left out when empty.
+# A variable's text as one shell word, whatever it holds. Empty options and arguments are left out.
 word_of = '$(subst ','\'',$(patsubst ~/%,$(HOME)/%,$(value $1)))'
 option = $(if $(value $2),--$1=$(call word_of,$2))
+argument = $(if $(value $1),-- $(call word_of,$1))
 RUN_OPTION = $(call option,run,RUN)
 STAGE_OPTIONS = $(RUN_OPTION) $(call option,recipe,RECIPE)
-unexport RUN DATA RECIPE BOARD PORT
+unexport RUN DATA RECIPE BOARD PORT AUDIO RECORD
 
 .PHONY: dataset model export verify flash listen report test lint bench lock
 .NOTPARALLEL:
 
 dataset: .venv/has-train
-	@$(EDGEASC) dataset $(STAGE_OPTIONS) $(if $(value DATA),-- $(call word_of,DATA))
+	@$(EDGEASC) dataset $(STAGE_OPTIONS) $(call argument,DATA)
 
 model: .venv/has-train
 	@$(EDGEASC) train $(STAGE_OPTIONS)
@@ -35,7 +38,8 @@ flash: .venv/has-flash
 	@$(EDGEASC) flash $(RUN_OPTION) $(call option,port,PORT)
 
 listen: .venv/has-train
-	@$(EDGEASC) listen $(RUN_OPTION) $(call option,port,PORT)
+	@$(EDGEASC) listen $(RUN_OPTION) $(call option,port,PORT) $(call option,record,RECORD) \
+		$(call argument,AUDIO)
 
 report: .venv/has-train
 	@$(EDGEASC) report $(RUN_OPTION)

@@ -35,8 +35,8 @@ DATASET = Stage("dataset", "dataset", ("data", "segment"))
 MODEL = Stage(
     "model", "train", ("frontend", "image", "network", "training"), DATASET, ("model.tflite",)
 )
-EXPORT = Stage("export", "export", ("listen", "budget"), MODEL)
-VERIFY = Stage("verify", "verify", (), EXPORT)
+EXPORT = Stage("export", "export", ("listen",), MODEL)
+VERIFY = Stage("verify", "verify", ("budget",), EXPORT)
 STAGES = (DATASET, MODEL, EXPORT, VERIFY)
 
 
