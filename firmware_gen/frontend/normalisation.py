@@ -28,7 +28,8 @@ class Normalisation(msgspec.Struct, frozen=True):
 
     def __call__(self, features: NDArray[np.float32]) -> NDArray[np.float32]:
         """Return what the float network takes."""
-        return (features - np.array(self.mean, np.float32)) / np.array(self.std, np.float32)
+        centred = np.subtract(features, self.mean, dtype=np.float32)
+        return np.divide(centred, self.std, dtype=np.float32)
 
     def steps(
         self, *, columns: int, unit: float, scale: float, zero_point: int

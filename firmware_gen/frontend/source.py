@@ -39,7 +39,7 @@ def initialisers(values: NDArray[np.integer[Any]]) -> str:
     if values.ndim == 1:
         return c_values(values)
     rows = (str(row).translate(str.maketrans("[] ", "{}~")) for row in values.tolist())
-    lines = textwrap.fill(", ".join(rows), 96, break_on_hyphens=False)
+    lines = textwrap.fill(", ".join(rows), 94, break_on_hyphens=False)
     return textwrap.indent(lines.replace("~", " "), "    ")
 
 

@@ -39,7 +39,8 @@ def command(files: tuple[Path, ...], run_path: Path, timeline: bool, windows: bo
     with open_run(run_path) as run:
         spec = load_classifier(run)
     classifier = HostClassifier(spec)
-    values, lines, problems = [], [], []
+    lines: list[str] = []
+    values, problems = [], []
     for file in tqdm(files, unit="file", delay=2, leave=False, disable=None):
         try:
             prediction = predict(file, classifier, run.recipe, keep_decisions=windows)
