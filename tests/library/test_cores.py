@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks.emulator import Machine
 from firmware_gen.library.emit import emit_library
-from firmware_gen.library.footprint import state_bytes
+from firmware_gen.library.footprint import frontend_instructions, state_bytes
 from firmware_gen.library.host import HostClassifier
 from firmware_gen.library.settings import ListenSettings
 from firmware_gen.toolchain import C_FLAGS, write_sources
@@ -89,6 +89,19 @@ def test_the_assembly_builds_at_other_optimisation_levels(compiler, level, syste
         "-fno-stack-protector",
     ]
     check_clips(load(spec, "cortex-m4", compiler, flags)[1], spec, [pink_noise(-45)], chunks=[160])
+
+
+@pytest.mark.parametrize("cpu", ["cortex-m0plus", "cortex-m3", "cortex-m4"])
+@pytest.mark.parametrize("kind", ["log-mel", "paper"])
+def test_the_predicted_instructions_are_a_little_high_and_within_budget(kind, cpu):
+    spec = classifier(kind)
+    files = emit_library(spec, LISTEN, cpu=cpu).files
+    machine = Machine(files, cpu=cpu, entries=["scene_clip_start", "scene_clip_push"])
+    pcm, clip, features = map(machine.put, [pink_noise(-30).tobytes(), bytes(8192), bytes(8192)])
+    machine.call("scene_clip_start", clip, features)
+    counted = machine.measure("scene_clip_push", clip, pcm, spec.samples).instructions
+    assert counted < frontend_instructions(spec.frontend, spec.samples, cpu) < 1.12 * counted
+    assert cpu != "cortex-m4" or counted < 1_100_000
 
 
 def test_a_late_poll_drops_whole_windows_and_counts_them():
