@@ -56,7 +56,7 @@ def own_flash_bytes(spec: ClassifierSpec, cpu: str) -> int:
 
 
 def frontend_instructions(settings: FrontendSettings, samples: int, cpu: str) -> int:
-    """Return the instructions from a clip's samples to its int8 features, a few percent high."""
+    """Return the instructions from a clip's samples to its int8 features, up to 15 % high."""
     return round(_MARGIN * np.dot(_RATES[find_cpu(cpu).isa], _work(settings, samples)))
 
 

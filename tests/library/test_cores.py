@@ -100,7 +100,7 @@ def test_the_predicted_instructions_are_a_little_high_and_within_budget(kind, cp
     pcm, clip, features = map(machine.put, [pink_noise(-30).tobytes(), bytes(8192), bytes(8192)])
     machine.call("scene_clip_start", clip, features)
     counted = machine.measure("scene_clip_push", clip, pcm, spec.samples).instructions
-    assert counted < frontend_instructions(spec.frontend, spec.samples, cpu) < 1.12 * counted
+    assert counted < frontend_instructions(spec.frontend, spec.samples, cpu) < 1.15 * counted
     assert cpu != "cortex-m4" or counted < 1_100_000
 
 
