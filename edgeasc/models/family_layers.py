@@ -21,16 +21,14 @@ class GroupedConv2D(keras.layers.Conv2D):
     """A convolution, without an activation, whose filters each see one group of the channels."""
 
     def call(self, inputs: Any, training: bool = False) -> Any:
-        pieces = self.groups if training else 1
-        outputs = [
-            tf.nn.conv2d(channels, filters, self.strides, self.padding.upper())
-            for channels, filters in zip(
-                tf.split(inputs, pieces, axis=-1),
-                tf.split(self.kernel, pieces, axis=-1),
-                strict=True,
-            )
-        ]
-        joined = tf.concat(outputs, axis=-1)
+        def convolve(channels: Any, filters: Any) -> Any:
+            return tf.nn.conv2d(channels, filters, self.strides, self.padding.upper())
+
+        if training:
+            pieces = (tf.split(whole, self.groups, axis=-1) for whole in (inputs, self.kernel))
+            joined = tf.concat(list(map(convolve, *pieces)), axis=-1)
+        else:
+            joined = convolve(inputs, self.kernel)
         return tf.nn.bias_add(joined, self.bias) if self.use_bias else joined
 
 
