@@ -17,7 +17,7 @@ from firmware_gen.library.settings import ListenSettings
 from firmware_gen.settings import Settings, read_toml, to_settings
 
 VERSION = 1
-DEFAULT = "paper"
+DEFAULT = "compact"
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).with_name("recipes").glob("*.toml"))}
 
 

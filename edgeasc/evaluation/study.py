@@ -5,6 +5,7 @@ studies of one run share the trials that they have in common.
 """
 
 import functools
+import math
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -116,13 +117,13 @@ class Study:
         folds: Folds = "none",
         fold_count: int = 5,
         thorough: bool = False,
-        deadline: float | None = None,
+        deadline: float = math.inf,
     ) -> Outcome:
         """Train whatever is not done yet. A trial that fails is recorded, and the rest go on.
 
         `fold_count` applies to a corpus without official folds. `thorough` adds the random windows
-        and the gains that `edgeasc train` measures. No trial but the first starts after `deadline`,
-        a `time.time()`.
+        and the gains that `edgeasc train` measures. At `deadline`, a `time.time()`, all trials but
+        the first stop unfinished.
         """
         trials = [
             trial
@@ -197,11 +198,12 @@ class Study:
         return trials
 
 
-def _attempt(trial: Trial, *, thorough: bool, deadline: float | None, first: Path) -> str | None:
+def _attempt(trial: Trial, *, thorough: bool, deadline: float, first: Path) -> str | None:
     """Train one trial in a worker, and return why it failed, if it did."""
     if (trial.folder / _FAILURE).exists():
         return storage.read_json(trial.folder / _FAILURE, dict[str, str], version=VERSION)["reason"]
-    if deadline is not None and time.time() > deadline and trial.folder != first:
+    deadline = math.inf if trial.folder == first else deadline
+    if time.time() > deadline:
         return None
     if not trial.dataset.folder.is_dir():
         raise EdgeascError(
@@ -219,7 +221,10 @@ def _attempt(trial: Trial, *, thorough: bool, deadline: float | None, first: Pat
             checkpoint=checkpoint,
             thorough=thorough,
             progress=False,
+            deadline=deadline,
         )
+    except TimeoutError:
+        return None
     except EdgeascError as error:
         # Only this verdict is sure to repeat; any other failure is tried again next time.
         if isinstance(error, QuantizationLossError):

@@ -36,8 +36,12 @@ def fit(
     validation: tuple[Floats, Indices],
     checkpoint: Path,
     progress: bool = True,
+    deadline: float = math.inf,
 ) -> tuple[tuple[CurvePoint, ...], float]:
-    """Train `network`, from `checkpoint` if that exists. Return its curve and its seconds."""
+    """Train `network`, from `checkpoint` if that exists. Return its curve and its seconds.
+
+    Soon after `deadline`, a `time.time()`, it saves its state and raises `TimeoutError`.
+    """
     optimizer = make_optimizer(settings, examples.steps)
     optimizer.build(network.trainable_variables)
     apply_rate_factors(optimizer, network, settings.rate_factors)
@@ -62,9 +66,12 @@ def fit(
             epoch = step / examples.steps_per_epoch
             curve.append(CurvePoint(step, epoch, total / (step - first), loss, accuracy))
             bar.set_postfix_str(f"validation {accuracy:.0%}", refresh=False)
-            if time.monotonic() - saved > CHECKPOINT_SECONDS:
+            late = time.time() > deadline and step < examples.steps
+            if late or time.monotonic() - saved > CHECKPOINT_SECONDS:
                 _save(checkpoint, variables, curve, time.monotonic() - began)
                 saved = time.monotonic()
+            if late:
+                raise TimeoutError
     return tuple(curve), time.monotonic() - began
 
 

@@ -1,5 +1,6 @@
 """One training from end to end: examples, a float network, its int8 form and their scores."""
 
+import math
 import threading
 from pathlib import Path
 from typing import Any
@@ -40,10 +41,12 @@ def train(
     checkpoint: Path,
     thorough: bool = True,
     progress: bool = True,
+    deadline: float = math.inf,
 ) -> Results:
     """Train, quantize and score a classifier, and write it and its results into `out`.
 
-    Without `thorough`, each clip has one random window, and no other gains are tried.
+    Without `thorough`, each clip has one random window, and no other gains are tried. `fit`
+    explains `checkpoint` and `deadline`.
     """
     quantize.start()
     features = Features(recipe)
@@ -63,6 +66,7 @@ def train(
         validation=(inputs, dataset.targets(watched)),
         checkpoint=checkpoint,
         progress=progress,
+        deadline=deadline,
     )
     model = quantize(network, examples.calibration(CALIBRATION_EXAMPLES)[0])
 
