@@ -4,6 +4,12 @@
 
 #include "board.h"
 
+/* A pin that the board leaves undefined counts as 0 here. */
+#if BOARD_UART_TX > 47 || BOARD_UART_RX > 47 || BOARD_MICROPHONE_CLOCK > 47 ||                     \
+    BOARD_MICROPHONE_DATA > 47 || BOARD_MICROPHONE_POWER > 47
+#error "The nRF52840 has only the ports 0 and 1, with pins up to P0.31 and P1.15"
+#endif
+
 #define UART0_IRQ 2u
 #define PDM_IRQ 29u
 

@@ -10,7 +10,7 @@ import numpy as np
 import serial
 from numpy.typing import NDArray
 
-from edgeasc.harness.link import POLL_SECONDS, Link, Message, Refusal, RefusedError
+from edgeasc.harness.link import POLL_SECONDS, Link, Message, Refusal, RefusedError, SilenceError
 from firmware_gen.errors import EdgeascError
 from firmware_gen.firmware.application import listen_digest
 from firmware_gen.frontend.settings import SAMPLE_RATE
@@ -82,7 +82,7 @@ class Device:
         for payload in self._hear(Message.LISTEN, samples, settle_blocks, patience):
             window, self.overruns, label, outcome, confidence = _DECISION.unpack_from(payload)
             self.lost_messages = max(0, window - heard - self.overruns)
-            heard = heard + 1
+            heard += 1  # noqa: SIM113 (it is read after the loop)
             scores = np.frombuffer(payload[_DECISION.size :], np.int8).tolist()
             yield Decision.of(spec, listen, window, outcome, label, confidence, scores)
         windows = 1 + (samples - spec.samples) // stride
@@ -178,20 +178,20 @@ class Device:
                 raise
             raise EdgeascError("The board has no microphone that its firmware can start.") from None
         except TimeoutError:
-            raise EdgeascError(
+            raise SilenceError(
                 "The board stopped reporting. Check its cable and power, and try again."
             ) from None
         self.stack_spare = int.from_bytes(message[1], "little")
 
 
 @contextmanager
-def open_link(port: str, baud: int, *, timeout: float) -> Iterator[Link]:
+def open_link(port: str, baud: int, *, timeout: float, lossless: bool = False) -> Iterator[Link]:
     """Open a serial port, and turn its faults into messages."""
     try:
         with serial.Serial(
             port, baud, timeout=POLL_SECONDS, write_timeout=timeout + 1, exclusive=True
         ) as opened:
-            yield Link(opened, timeout=timeout)
+            yield Link(opened, timeout=timeout, lossless=lossless)
     except serial.SerialException as error:
         remedies = {
             errno.ENOENT: "Check the cable and the name, such as /dev/ttyACM0.",

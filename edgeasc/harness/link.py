@@ -55,6 +55,10 @@ class RefusedError(EdgeascError):
         self.reason = reason
 
 
+class SilenceError(EdgeascError):
+    """Nothing came back in time."""
+
+
 class Port(Protocol):
     """What the link uses of `serial.Serial`."""
 
@@ -65,10 +69,13 @@ class Port(Protocol):
 
 
 class Link:
-    """One request at a time, repeated until it is answered. Faults make the chunks smaller."""
+    """One request at a time, repeated until it is answered. Faults make the chunks smaller.
 
-    def __init__(self, port: Port, *, timeout: float) -> None:
-        self.timeout = timeout
+    On a `lossless` port, such as an emulator's, silence can only mean that the firmware has hung.
+    """
+
+    def __init__(self, port: Port, *, timeout: float, lossless: bool = False) -> None:
+        self.timeout, self._lossless = timeout, lossless
         self.retries = 0
         self.largest_chunk = self.chunk_bytes = SMALLEST_CHUNK
         self._port = port
@@ -95,8 +102,8 @@ class Link:
                     return reply
             except TimeoutError:
                 silent += self.chunk_bytes == SMALLEST_CHUNK or not callable(payload)
-                if silent == SILENT_ATTEMPTS:
-                    raise EdgeascError(
+                if silent == SILENT_ATTEMPTS or self._lossless:
+                    raise SilenceError(
                         "The board does not answer. Check the port, the wiring and that this "
                         "run's firmware is flashed, then press reset."
                     ) from None

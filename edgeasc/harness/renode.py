@@ -1,5 +1,6 @@
 """Run a firmware image in Renode, with its UART on a pseudo-terminal and no socket."""
 
+import io
 import os
 import re
 import shutil
@@ -37,15 +38,14 @@ def emulate(
     """
     command = [*renode_command(), "--disable-gui", "--console", "--plain", "start.resc"]
     with ExitStack() as stack:
-        # Renode's script names only files of this folder, so no user's path needs quoting.
-        work = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="edgeasc-renode-")))
+        work = Path(stack.enter_context(_plain_folder()))
         (work / "platform.repl").write_text(platform, encoding="utf-8")
         (work / "firmware.bin").write_bytes(binary)
-        (work / "sound.raw").write_bytes(sound or b"")
+        # Its microphone swaps the bytes of a last, unpaired sample.
+        (work / "sound.raw").write_bytes(sound + bytes(len(sound) % 4) if sound else b"")
         (work / "start.resc").write_text(_script(board, listening=sound is not None))
         shutil.copy(Path(__file__).with_name("renode_bridge.ipy"), work / "bridge.py")
-        emulator_end, host_end = os.openpty()
-        stack.callback(os.close, host_end)
+        emulator_end, host_end = (stack.enter_context(io.FileIO(end)) for end in os.openpty())
         tty.setraw(host_end)
         watchdog = stack.enter_context(
             subprocess.Popen(
@@ -59,8 +59,8 @@ def emulate(
                 command,
                 bufsize=0,
                 cwd=work,
-                env=_environment(work, emulator_end),
-                pass_fds=[emulator_end],
+                env=_environment(work, emulator_end.fileno()),
+                pass_fds=[emulator_end.fileno()],
                 stdin=subprocess.PIPE,
                 stdout=stack.enter_context((work / "log").open("wb")),
                 stderr=subprocess.STDOUT,
@@ -68,9 +68,15 @@ def emulate(
             )
         )
         stack.callback(os.killpg, watchdog.pid, signal.SIGKILL)
-        os.close(emulator_end)  # so that the port fails at once if Renode dies
+        emulator_end.close()  # so that the port fails at once if Renode dies
         _await_start(renode, work / "log")
-        yield os.ttyname(host_end)
+        yield os.ttyname(host_end.fileno())
+
+
+def _plain_folder() -> "tempfile.TemporaryDirectory[str]":
+    """Return a folder for all that Renode reads, with no character that it would misread."""
+    plain = re.fullmatch(r"[\w./-]+", tempfile.gettempdir(), re.ASCII)
+    return tempfile.TemporaryDirectory(prefix="edgeasc-renode-", dir=None if plain else "/tmp")
 
 
 def _script(board: Board, *, listening: bool) -> str:
@@ -86,6 +92,7 @@ def _script(board: Board, *, listening: bool) -> str:
         'emulation SetGlobalQuantum "0.01"',
         *[f"cpu PerformanceInMips {real_mips}"] * listening,
         *["microphone SetInputFile $CWD/sound.raw"] * listening,
+        'emulation RunFor "0.05"',  # until the UART is on, since it drops what comes before
         "start",
     ]
     return "\n".join(lines) + "\n"

@@ -98,7 +98,11 @@ class Board(Settings, frozen=True, kw_only=True):
         if self.microphone:
             for role in ("clock", "data", "power"):
                 pins[f"MICROPHONE_{role.upper()}"] = getattr(self.microphone, role)
-        return {role: pin_number(pin) for role, pin in pins.items() if pin is not None}
+        used = {role: pin for role, pin in pins.items() if pin is not None}
+        numbers = {role: pin_number(pin) for role, pin in used.items()}
+        if len({"." in pin for pin in used.values()}) > 1:
+            raise EdgeascError("Name all the pins in the chip's own way: like P1.03, or like PA9.")
+        return numbers
 
 
 def board_names() -> list[str]:

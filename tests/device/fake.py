@@ -22,17 +22,17 @@ def spec():
 
 
 @functools.cache
-def sources():
+def sources(model):
     port = Path(__file__).with_name("host_port.c")
-    library = emit_library(spec(), LISTEN, cpu="portable")
+    library = emit_library(model, LISTEN, cpu="portable")
     return library.files | application_sources(library.name, LISTEN) | {port.name: port.read_text()}
 
 
 class FakeBoard:
     """`inbound` and `outbound` each get a write's number and bytes, and return what passes."""
 
-    def __init__(self, inbound=None, outbound=None, sound=()):
-        self.firmware = host_library(sources())
+    def __init__(self, inbound=None, outbound=None, sound=(), model=None):
+        self.firmware = host_library(sources(model or spec()))
         self.inbound = inbound or (lambda _, data: data)
         self.outbound = outbound or (lambda _, data: data)
         self.blocks = iter(np.reshape(sound, (-1, BLOCK_SAMPLES)).astype(np.int16))

@@ -242,7 +242,7 @@ def test_blocks_that_the_microphone_overtakes_are_never_passed_on():
 
 
 def test_the_firmware_survives_random_bytes_under_the_sanitizers(tmp_path, system_tool):
-    write_sources(sources(), tmp_path)
+    write_sources(sources(spec()), tmp_path)
     units = [*tmp_path.glob("*.c"), Path(__file__).with_name("fuzz_main.c")]
     flags = ["-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-I", tmp_path]
     subprocess.run([system_tool("gcc"), *flags, *units, "-o", tmp_path / "fuzz"], check=True)
