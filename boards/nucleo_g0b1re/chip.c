@@ -34,7 +34,7 @@ uint32_t port_cycles(void) {
 
 void board_start(void) {
     /* The other bits stay, since one of them lets the debugger in. Prefetch stays off: on this
-     * chip it can fault on a branch from one flash bank to the other. */
+     * chip it can fault on a branch from one flash bank to the other (ES0548, 2.2.10). */
     modify(&FLASH_ACR, FLASH_ACR_LATENCY, FLASH_ACR_LATENCY_2 | FLASH_ACR_ICEN);
     wait_for(&FLASH_ACR, FLASH_ACR_LATENCY, FLASH_ACR_LATENCY_2);
     RCC_PLLCFGR = RCC_PLLCFGR_HSI16 | RCC_PLLCFGR_N(BOARD_CLOCK_HZ / 8000000u) | RCC_PLLCFGR_R_DIV2;

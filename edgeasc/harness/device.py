@@ -82,7 +82,7 @@ class Device:
         for payload in self._hear(Message.LISTEN, samples, settle_blocks, patience):
             window, self.overruns, label, outcome, confidence = _DECISION.unpack_from(payload)
             self.lost_messages = max(0, window - heard - self.overruns)
-            heard += 1  # noqa: SIM113 (it is read after the loop)
+            heard += 1
             scores = np.frombuffer(payload[_DECISION.size :], np.int8).tolist()
             yield Decision.of(spec, listen, window, outcome, label, confidence, scores)
         windows = 1 + (samples - spec.samples) // stride

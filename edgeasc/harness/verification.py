@@ -37,7 +37,7 @@ def verify_run(
     test clips, evenly from the classes.
     """
     export, dataset = load_export(run), load_dataset(run)
-    chosen = _evenly(dataset.part("test"))[:clips]
+    chosen = evenly(dataset.part("test"))[:clips]
     if not chosen:
         raise EdgeascError("The dataset has no test clips. Build it again with a test partition.")
     answers, layer_counts, retries = _examine(export, dataset, chosen, port, profile)
@@ -65,7 +65,7 @@ def verify_run(
     return summary
 
 
-def _evenly(clips: Sequence[Clip]) -> list[Clip]:
+def evenly(clips: Sequence[Clip]) -> list[Clip]:
     """Order clips so that the classes take turns."""
     classes = defaultdict(list)
     for clip in clips:

@@ -75,6 +75,19 @@ def flash_board(board: Board, folder: Path, port: str | None = None) -> str:
             return _through_bossac(board.flashing, folder / "firmware.bin", port)
 
 
+def find_bossac() -> str:
+    """Return the bossac of the setting, or else Arduino's own, or else the one on the path."""
+    homes = (".arduino15", "Library/Arduino15")
+    arduinos = [path for home in homes for path in (Path.home() / home).glob(_ARDUINO_BOSSAC)]
+    program = shutil.which(os.environ.get(BOSSAC_SETTING) or max(arduinos, default="bossac"))
+    if program is None:
+        raise EdgeascError(
+            "bossac is not installed. Run `arduino-cli core install arduino:mbed_nano`, or set "
+            f"{BOSSAC_SETTING} to Arduino's build of it."
+        )
+    return program
+
+
 def _through_probe(probe: Probe, image: Path, port: str | None) -> str:
     if importlib.util.find_spec("pyocd") is None:
         raise EdgeascError("pyOCD is not installed. Install edgeasc with its `flash` extra.")
@@ -128,19 +141,8 @@ def _drive_note(folder: Path) -> str:
 
 
 def _through_bossac(bossac: Bossac, image: Path, port: str | None) -> str:
-    homes = (".arduino15", "Library/Arduino15")
-    arduinos = [path for home in homes for path in (Path.home() / home).glob(_ARDUINO_BOSSAC)]
-    program = shutil.which(os.environ.get(BOSSAC_SETTING) or max(arduinos, default="bossac"))
-    if program is None:
-        raise EdgeascError(
-            "bossac is not installed. Run `arduino-cli core install arduino:mbed_nano`, or set "
-            f"{BOSSAC_SETTING} to Arduino's build of it."
-        )
-    ports = (
-        [port]
-        if port
-        else [found.device for found in comports() if bossac.usb_id in found.hwid.lower()]
-    )
+    program = find_bossac()
+    ports = [port] if port else [p.device for p in comports() if bossac.usb_id in p.hwid.lower()]
     if len(ports) != 1:
         raise EdgeascError(
             f"{len(ports) or 'No'} serial ports belong to this board's bootloader. "
