@@ -46,7 +46,7 @@ def to_settings(table: Mapping[str, Any], kind: type[S], *, source: str | Path) 
 
 def _describe(kind: msgspec.inspect.Type, prefix: str = "") -> dict[str, msgspec.inspect.Type]:
     """Return the type of every dotted key under `kind`."""
-    keys = {}
+    keys: dict[str, msgspec.inspect.Type] = {}
     for option in (*getattr(kind, "types", ()), getattr(kind, "item_type", None)):
         keys |= _describe(option, prefix) if option else {}
     for field in getattr(kind, "fields", ()):

@@ -12,6 +12,7 @@ from pathlib import Path
 import ziglang
 
 from firmware_gen.cache import cache_folder
+from firmware_gen.cpus import find_cpu
 from firmware_gen.errors import EdgeascError
 
 Sources = Mapping[str, str]  # file name to text
@@ -29,7 +30,9 @@ def zig(*arguments: str | Path, cwd: Path | None = None) -> None:
 
 def target_flags(cpu: str) -> tuple[str, ...]:
     """Return the flags of `zig cc` for a bare Cortex-M core such as `cortex-m4`."""
-    return ("-target", "thumb-freestanding-eabi", f"-mcpu={cpu.replace('-', '_')}")
+    # The DSP instructions are an option of the M33, which GCC assumes and Zig does not.
+    features = "+dsp" if find_cpu(cpu).isa == "dsp" else ""
+    return ("-target", "thumb-freestanding-eabi", f"-mcpu={cpu.replace('-', '_')}{features}")
 
 
 def write_sources(sources: Sources, folder: Path) -> None:

@@ -166,13 +166,13 @@ def _in_written_rows(operations: list[Operation]) -> tuple[Operation, ...]:
     result = []
     for operation in operations:
         view = written.get(operation.inputs[0].buffer)
+        sizes = {source.size for source in operation.inputs}
         if view and isinstance(operation, Dense):
             operation = replace(operation, inputs=(view,))
-        elif view and isinstance(operation, Lookup | Binary):
-            if all(source.size == operation.output.size for source in operation.inputs):
-                inputs = tuple(replace(view, buffer=source.buffer) for source in operation.inputs)
-                output = replace(view, buffer=operation.output.buffer)
-                operation = replace(operation, inputs=inputs, output=output)
+        elif view and isinstance(operation, Lookup | Binary) and sizes == {operation.output.size}:
+            inputs = tuple(replace(view, buffer=source.buffer) for source in operation.inputs)
+            output = replace(view, buffer=operation.output.buffer)
+            operation = replace(operation, inputs=inputs, output=output)
         written[operation.output.buffer] = operation.output
         result.append(operation)
     return tuple(result)

@@ -19,7 +19,7 @@ MIN_DEFAULT_RAM = 8000
 
 
 class DoesNotFit(EdgeascError):  # noqa: N818
-    """No plan keeps within the limits. The attributes are the needs of the one that came closest."""
+    """No plan keeps within the limits. The attributes are what the closest one needs."""
 
     def __init__(self, message: str, ram_bytes: int, flash_bytes: int) -> None:
         super().__init__(message)

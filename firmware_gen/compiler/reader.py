@@ -27,7 +27,7 @@ def _names(enumeration: type) -> dict[int, str]:
 _OPERATORS = _names(schema.BuiltinOperator)
 _TYPES = _names(schema.TensorType)
 _OPTIONS = _names(schema.BuiltinOptions)
-_DTYPES = {"INT8": np.dtype("i1"), "INT32": np.dtype("<i4"), "INT64": np.dtype("<i8")}
+_ITEM_BYTES = {"INT8": 1, "INT32": 4, "INT64": 8}
 
 
 class ModelError(EdgeascError):
@@ -162,10 +162,10 @@ def _tensor(content: bytes, root: Any, entry: Any, index: int) -> Tensor:
     if buffer.Offset() > 1:  # stored after the flatbuffer
         raw = np.frombuffer(content, np.uint8, buffer.Size(), buffer.Offset())
     data = None
-    if raw.size and kind in _DTYPES:
-        expected = math.prod(shape) * _DTYPES[kind].itemsize
+    if raw.size and kind in _ITEM_BYTES:
+        expected = math.prod(shape) * _ITEM_BYTES[kind]
         _sound(raw.size == expected, f"tensor {index} has {raw.size} bytes, not {expected}")
-        data = raw.view(_DTYPES[kind]).reshape(shape)
+        data = raw.view(f"<i{_ITEM_BYTES[kind]}").reshape(shape)
 
     quantization = entry.Quantization()
     scales = _vector(quantization and quantization.ScaleAsNumpy())

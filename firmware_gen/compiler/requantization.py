@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from firmware_gen.compiler.fixedpoint import Factor, Ints
 from firmware_gen.compiler.graph import Weighted
@@ -51,7 +52,7 @@ def sum_bound(operation: Weighted) -> Ints:
     return np.abs(sum_range(operation)).max(0)
 
 
-def _never_wraps(operation: Weighted) -> Ints:
+def _never_wraps(operation: Weighted) -> NDArray[np.bool]:
     left_shift = np.maximum(operation.requantization.factor.exponent, 0)
     return sum_bound(operation) < (2**31 - 256) >> left_shift
 

@@ -84,7 +84,7 @@ class Scheduler:
             for read in kernel.reads
             if read.view.buffer in writers
         ]
-        # An output is stored as one block for each step, unless a reader's rows would straddle them.
+        # An output has a block for each step, unless a reader's rows would straddle blocks.
         self._block_bytes = [self._step_bytes(kernel) for kernel in kernels]
         for _, writer, read in reads:
             if self._block_bytes[writer] % read.view.row_bytes:

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from firmware_gen.compiler.graph import Convolution
 from firmware_gen.compiler.kernels.kernel import Array, Kernel, Routine, Target
@@ -14,7 +15,7 @@ from firmware_gen.compiler.kernels.product import (
     requantize_instructions,
     scaling_array,
 )
-from firmware_gen.compiler.kernels.sliding import Slide, slide
+from firmware_gen.compiler.kernels.sliding import Slide, slides
 from firmware_gen.compiler.requantization import Scaling, scaling_of
 
 MAX_UNROLLED_TAPS = 128
@@ -49,18 +50,24 @@ class Channelwise(Routine):
 def convolutions(operation: Convolution, target: Target) -> Iterator[Kernel]:
     if operation.weights.shape[3] > 1 or operation.pool != (1, 1):
         return
-    walk, scaling = slide(operation, operation.window, target), scaling_of(operation)
-    channels = operation.output.channels
-    blocked = channels == operation.groups and channels % BLOCK == 0
-    yield _portable(operation, target, walk, scaling, BLOCK if blocked else 1)
-    if not blocked or len(walk.taps) > MAX_UNROLLED_TAPS:
-        return
-    wide = target.optimize == "speed"
-    if (target.isa == "dsp" and scaling.saturates) or (target.isa == "thumb1" and wide):
-        routine = Channelwise(
-            target.isa, tuple(walk.taps), channels, walk.pixel_step, wide, scaling.rounds_negatives
-        )
-        yield _tuned(operation, target, walk, scaling, routine)
+    scaling, channels = scaling_of(operation), operation.output.channels
+    blocked, wide = (
+        channels == operation.groups and channels % BLOCK == 0,
+        target.optimize == "speed",
+    )
+    tunable = target.pick(dsp=scaling.saturates, thumb1=wide, c=False)
+    for walk in slides(operation, operation.window, target):
+        yield _portable(operation, target, walk, scaling, BLOCK if blocked else 1)
+        if blocked and tunable and len(walk.taps) <= MAX_UNROLLED_TAPS:
+            routine = Channelwise(
+                target.isa,
+                tuple(walk.taps),
+                channels,
+                walk.pixel_step,
+                wide,
+                scaling.rounds_negatives,
+            )
+            yield _tuned(operation, target, walk, scaling, routine)
 
 
 def _portable(
@@ -92,7 +99,7 @@ def _tuned(
     operation: Convolution, target: Target, walk: Slide, scaling: Scaling, routine: Channelwise
 ) -> Kernel:
     taps, size = len(walk.taps), operation.output.size
-    w = operation.weights.reshape(-1, BLOCK, taps)
+    w: NDArray[Any] = operation.weights.reshape(-1, BLOCK, taps)
     bias = operation.bias.reshape(-1, BLOCK)
     work = walk.instructions(target) + size / BLOCK * routine.instructions
     work += 8 * size / routine.channels
@@ -106,7 +113,7 @@ def _tuned(
         w = doubling * w.astype(dtype)
         pairs = w[:, :, : taps - taps % 2].reshape(len(w), 2, 2, taps // 2, 2)
         pairs = pairs.transpose((0, 3, 1, 2, 4) if routine.wide else (0, 3, 1, 4, 2))
-        parts = [
+        parts: list[NDArray[Any]] = [
             (doubling * bias).astype(np.int32),
             pairs,
             w[:, [0, 2, 1, 3] if routine.wide else [0, 1, 2, 3], taps - taps % 2 :],

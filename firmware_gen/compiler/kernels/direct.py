@@ -1,6 +1,5 @@
 """Convolutions and dense layers as products over patches of their input."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -21,7 +20,7 @@ from firmware_gen.compiler.kernels.product import (
     scaling_array,
     styles,
 )
-from firmware_gen.compiler.kernels.sliding import Region, slide
+from firmware_gen.compiler.kernels.sliding import Region, Slide, slides
 from firmware_gen.compiler.requantization import scaling_of
 
 MAX_STORE_OFFSET = 4000  # STRB's reach, to the second pixel
@@ -29,8 +28,9 @@ MAX_DENSE_CHUNK = 1024  # input bytes that a dense layer takes in one step
 
 
 def convolutions(operation: Convolution, target: Target) -> Iterator[Kernel]:
-    for style in styles(target, operation.weights):
-        yield _convolution(operation, target, style)
+    for style in styles(target, operation.weights.reshape(len(operation.weights), -1)):
+        for walk in slides(operation, operation.window, target, operation.pool):
+            yield _convolution(operation, target, style, walk)
 
 
 def dense_layers(operation: Dense, target: Target) -> Iterator[Kernel]:
@@ -48,12 +48,10 @@ def dense_layers(operation: Dense, target: Target) -> Iterator[Kernel]:
         for kernel in convolutions(pointwise, target):
             yield replace(kernel, name=kernel.name.replace("pointwise", "dense"))
     else:
-        for style in styles(target, operation.weights):
-            yield _streaming_dense(operation, target, style)
+        yield from _streaming_dense(operation, target)
 
 
-def _convolution(operation: Convolution, target: Target, style: Style) -> Kernel:
-    walk = slide(operation, operation.window, target, operation.pool)
+def _convolution(operation: Convolution, target: Target, style: Style, walk: Slide) -> Kernel:
     scaling, groups, output = scaling_of(operation), operation.groups, operation.output
     channels, compact = output.channels // groups, target.optimize == "size"
     matrices = operation.weights.reshape(groups, channels, -1)
@@ -120,7 +118,7 @@ def _convolution(operation: Convolution, target: Target, style: Style) -> Kernel
     )
 
 
-def _streaming_dense(operation: Dense, target: Target, style: Style) -> Kernel:
+def _streaming_dense(operation: Dense, target: Target) -> Iterator[Kernel]:
     """Add each piece of the input to the sums as it appears, so that none has to be kept."""
     source, outputs = operation.inputs[0], operation.output.size
     piece = max(n for n in range(1, MAX_DENSE_CHUNK + 1) if source.row_bytes % n == 0)
@@ -128,30 +126,33 @@ def _streaming_dense(operation: Dense, target: Target, style: Style) -> Kernel:
     steps = ceil_div(view.height, max(1, 2 * STEP_BYTES // piece))
     region = Region(view, ceil_div(view.height, steps), 1, 0)
     chunk, copies, compact = region.rows * piece, region.rows > 1, target.optimize == "size"
-
-    product = Product(target.isa, style, chunk + chunk % 2, blocks_for(outputs), compact=compact)
-    gather = Gather(target.isa, (0,), chunk, 1, product.patch_type, compact)
     weights = np.pad(operation.weights, ((0, 0), (0, steps * chunk - source.size)))
-    matrices = weights.reshape(outputs, steps, chunk).transpose(1, 0, 2)[:, :, gather.order]
+    matrices = weights.reshape(outputs, steps, chunk).transpose(1, 0, 2)
     scaling = scaling_of(operation)
-    per_step = [gather.instructions, product.instructions, copies * region.instructions(target)]
-    return Kernel(
-        operation,
-        f"streaming dense, {style}",
-        "dense",
-        steps,
-        (Read(view, region.rows, region.rows),),
-        0,
-        steps * math.fsum(per_step) + outputs * (requantize_instructions(scaling, target.isa) + 6),
-        steps * product.streamed_words,
-        scratch_bytes=copies * region.size + product.patch_bytes,
-        state_bytes=product.sums_bytes,
-        code_bytes=REQUANTIZE_CODE_BYTES,
-        arrays=(
-            product.pack(matrices),
-            product.pack_bias(operation.bias[None]),
-            scaling_array(scaling),
-        ),
-        routines=(gather, product),
-        values={"region": region, "copies": copies, "scaling": scaling},
-    )
+    finishing = outputs * (requantize_instructions(scaling, target.isa) + 6)
+
+    for style in styles(target, matrices):
+        depth = chunk + chunk % 2
+        product = Product(target.isa, style, depth, blocks_for(outputs), compact=compact)
+        gather = Gather(target.isa, (0,), chunk, 1, product.patch_type, compact)
+        per_step = gather.instructions + product.instructions + copies * region.instructions(target)
+        yield Kernel(
+            operation,
+            f"streaming dense, {style}",
+            "dense",
+            steps,
+            (Read(view, region.rows, region.rows),),
+            0,
+            steps * per_step + finishing,
+            steps * product.streamed_words,
+            scratch_bytes=copies * region.size + product.patch_bytes,
+            state_bytes=product.sums_bytes,
+            code_bytes=REQUANTIZE_CODE_BYTES,
+            arrays=(
+                product.pack(matrices[:, :, gather.order]),
+                product.pack_bias(operation.bias[None]),
+                scaling_array(scaling),
+            ),
+            routines=(gather, product),
+            values={"region": region, "copies": copies, "scaling": scaling},
+        )

@@ -68,7 +68,7 @@ def softmaxes(operation: Softmax, target: Target) -> Iterator[Kernel]:
 
 
 def linear_sum(operation: Binary) -> LinearSum | None:
-    """Look for one linear form that equals an ADD's three roundings on all 65,536 pairs of bytes."""
+    """Look for a linear form that equals an ADD, with its roundings, on every pair of bytes."""
     if operation.addends is None:
         return None
     rule = operation.requantization

@@ -15,6 +15,11 @@ STEP_BYTES = 256  # narrow rows are handled several at a time, up to about this 
 STEP_INSTRUCTIONS = 40  # dispatch, and finding the rows
 LAYER_CODE_BYTES = 320
 
+# In instructions. A streamed word takes a cycle of its own, and flash has wait states. At these
+# prices a weight is widened if it is used several times, or if its sum is shorter than about 120.
+WORD_PRICE = 0.25
+FLASH_PRICE = 0.14
+
 T = TypeVar("T")
 
 
@@ -92,14 +97,18 @@ class Kernel:
 
     @property
     def cost(self) -> int:
-        """What the planner minimises: roughly the cycles."""
-        return self.instructions + self.streamed_words
+        """What the planner minimises: instructions, and a price on the time that they hide."""
+        hidden = WORD_PRICE * self.streamed_words + FLASH_PRICE * self.data_bytes
+        return self.instructions + round(hidden)
+
+    @property
+    def data_bytes(self) -> int:
+        return sum(aligned(array.values.nbytes) for array in self.arrays)
 
     @property
     def flash_bytes(self) -> int:
-        data = sum(aligned(array.values.nbytes) for array in self.arrays)
         routines = sum(routine.code_bytes for routine in self.routines)
-        return data + routines + self.code_bytes + LAYER_CODE_BYTES
+        return self.data_bytes + routines + self.code_bytes + LAYER_CODE_BYTES
 
     @property
     def ram_bytes(self) -> int:

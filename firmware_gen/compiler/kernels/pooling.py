@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 from firmware_gen.compiler.graph import Pool, Reduce
 from firmware_gen.compiler.kernels.kernel import Kernel, Read, Target, ceil_div, rows_per_step
-from firmware_gen.compiler.kernels.sliding import Region, slide
+from firmware_gen.compiler.kernels.sliding import Region, slides
 
 
 def pools(operation: Pool, target: Target) -> Iterator[Kernel]:
-    walk = slide(operation, operation.window, target)
     rows, columns = operation.window.size
     by_words = (
         target.isa == "dsp"
@@ -23,18 +22,19 @@ def pools(operation: Pool, target: Target) -> Iterator[Kernel]:
     else:
         per_value = 10 + 2.5 * rows * columns
     per_value *= target.pick(dsp=1, thumb1=1.4, c=1)
-    yield Kernel(
-        operation,
-        f"{operation.kind} pool",
-        "pool",
-        walk.steps,
-        (walk.read,),
-        walk.rows,
-        walk.instructions(target) + operation.output.size * per_value,
-        scratch_bytes=walk.scratch_bytes,
-        code_bytes=450,
-        values={"walk": walk, "by_words": by_words},
-    )
+    for walk in slides(operation, operation.window, target):
+        yield Kernel(
+            operation,
+            f"{operation.kind} pool",
+            "pool",
+            walk.steps,
+            (walk.read,),
+            walk.rows,
+            walk.instructions(target) + operation.output.size * per_value,
+            scratch_bytes=walk.scratch_bytes,
+            code_bytes=450,
+            values={"walk": walk, "by_words": by_words},
+        )
 
 
 def reductions(operation: Reduce, target: Target) -> Iterator[Kernel]:

@@ -12,9 +12,10 @@ from firmware_gen.cpus import Isa
 
 BLOCK = 4  # output channels that are summed together
 
-# "narrow" weights are int8 and "wide" ones int16. "paired" ones hold two channels in a word, so
-# that one ARMv6-M multiply serves both.
-Style = Literal["narrow", "wide", "paired"]
+# "narrow" weights are int8 and "wide" ones int16. In the other two styles one multiply serves two
+# channels, whose sums are separated afterwards: "packed" weights are low + 2^8 * high in an int16,
+# for DSP cores, and "paired" ones are low + 2^16 * high in an int32, for ARMv6-M.
+Style = Literal["narrow", "wide", "packed", "paired"]
 
 
 @dataclass(frozen=True)
@@ -49,33 +50,36 @@ class Product(Routine):
 
     @property
     def loop(self) -> tuple[int, int, int]:
-        """Split the pairs into those unrolled in a loop, the loop's turns, and the rest."""
+        """Return the pairs in the loop's body, its turns, and the pairs (never 0) ahead of it."""
         pairs = self.depth // 2
         if self.isa == "thumb1":
             body = 16
         elif self.pixels == 1:
             body = 8 if self.compact else 64
         else:
-            body = 8 if self.compact else 24
-        return (0, 0, pairs) if pairs < 2 * body else (body, *divmod(pairs, body))
+            body = 8 if self.compact else 20
+        turns = (pairs - 1) // body if pairs > 2 * body else 0
+        return body * (turns > 0), turns, pairs - body * turns
 
     @property
     def _per_pair(self) -> float:
         """Instructions for two values of the patch."""
         if self.isa == "dsp":
             if self.pixels == 2:
-                return 11 if self.style == "wide" else 15
-            return (5 if self.style == "wide" else 8.5) + (1 if self.lanes == 2 else 0.375)
+                return {"wide": 11, "packed": 12, "narrow": 15}[self.style]
+            loading = 1 if self.lanes == 2 else 0.5 if self.style == "narrow" else 0.25
+            return {"wide": 5, "packed": 6.5, "narrow": 8.5}[self.style] + loading
         if self.in_assembly:
             return 15 if self.style == "paired" else 28
         return 44 if self.isa == "thumb1" else 22
 
     @property
     def _per_block(self) -> float:
+        separating = (1 + 6 * self.pixels) * (self.style == "packed")
         if self.fused:
             per_sum = 4 + self.fused.rounds_negatives + (self.style == "narrow")
-            return 12 + BLOCK * self.pixels * per_sum
-        return 6 if self.isa == "dsp" else 32
+            return 12 + separating + BLOCK * self.pixels * per_sum
+        return 6 + separating if self.isa == "dsp" else 32
 
     @property
     def instructions(self) -> float:
@@ -84,7 +88,7 @@ class Product(Routine):
 
     @property
     def streamed_words(self) -> int:
-        per_pair = self.pixels + (2 if self.style == "narrow" else 4)
+        per_pair = self.pixels + (4 if self.style in ("wide", "paired") else 2)
         return self.blocks * self.depth // 2 * per_pair * self.in_assembly
 
     @property
@@ -110,7 +114,7 @@ class Product(Routine):
     def pack(self, matrices: NDArray[Any]) -> Array:
         """Lay out weights of the shape (calls, channels, depth), one row for each call."""
         calls, channels, depth = matrices.shape
-        dtype = {"narrow": np.int8, "wide": np.int16, "paired": np.int32}[self.style]
+        dtype = {"narrow": np.int8, "paired": np.int32}.get(self.style, np.int16)
         w = np.zeros((calls, self.blocks * BLOCK, self.depth), dtype)
         w[:, :channels, :depth] = matrices
         if self.fused and self.style == "wide":
@@ -118,8 +122,8 @@ class Product(Routine):
         w = w.reshape(-1, 2, 2, self.depth // 2, 2)  # block, channel pair, channel, pair, value
         if not self.in_assembly:
             order = "[block][channel][value]"
-        elif self.style == "paired":
-            w = (w[:, :, 0] + (w[:, :, 1] << 16)).transpose(0, 2, 1, 3)
+        elif self.style in ("packed", "paired"):
+            w = (w[:, :, 0] + (w[:, :, 1] << 4 * w.itemsize)).transpose(0, 2, 1, 3)
             order = "[block][pair of values][pair of channels][value]"
         elif self.isa == "thumb1":
             w, order = w.transpose(0, 3, 4, 1, 2), "[block][value][channel]"
@@ -136,18 +140,22 @@ class Product(Routine):
         rows = np.pad(bias, ((0, 0), (0, self.blocks * BLOCK - channels))).reshape(-1, BLOCK)
         comment = "initial sums"
         if self.fused and scaling:
-            doubling = 2 if self.style == "wide" else 1
+            doubling = 1 if self.style == "narrow" else 2
             rows = np.hstack([doubling * rows, scaling.table.reshape(-1, 3 * BLOCK)])
             comment = "for each block: 4 initial sums, then 4 x (multiplier, addend, shift)"
         return Array("bias", rows.reshape(calls, -1).astype(np.int32), comment)
 
 
-def styles(target: Target, weights: NDArray[np.int8]) -> list[Style]:
-    """List the layouts that int8 weights may take."""
-    if target.optimize == "size" or target.isa == "c":
-        return ["narrow"]
-    # Two products share a 16-bit field, which only (-128 * -128) * 2 overflows.
-    return ["narrow", "paired" if target.isa == "thumb1" and weights.min() > -128 else "wide"]
+def styles(target: Target, matrices: NDArray[np.int8]) -> list[Style]:
+    """List the layouts for weights whose last axis is what one call of a product sums over."""
+    shareable = matrices.min() > -128  # -128 could overflow the field that two products share
+    widened = target.optimize == "speed" and target.isa != "c"
+    if target.isa == "thumb1":
+        return ["narrow", "paired" if shareable else "wide"] if widened else ["narrow"]
+    # A packed high channel keeps 24 bits of its sum.
+    packs = shareable and 128 * np.abs(matrices).sum(-1, np.int64).max() < 2**23
+    bytewise: Style = "packed" if packs and target.isa == "dsp" else "narrow"
+    return [bytewise, "wide"] if widened else [bytewise]
 
 
 def blocks_for(channels: int) -> int:
@@ -204,8 +212,9 @@ class Gather(Routine):
         words = self.length // 4
         if self.loop_words:
             words = self.loop_words + words % self.loop_words
-        pieces = len(self.runs) * (words + 1) + ceil_div(len(self.loose_bytes), 2)
-        return 16 + 4 * pieces * (1 + 3 * self.pixels)
+        pieces = len(self.runs) * words + ceil_div(len(self.loose_bytes), 2)
+        moves = len(self.runs) * 32 if self.loop_words or self.runs[-1] > 4000 else 0
+        return 8 + moves + 4 * pieces * (1 + 3 * self.pixels)
 
 
 def gather_runs(taps: list[int], depth: int) -> tuple[tuple[int, ...], int]:

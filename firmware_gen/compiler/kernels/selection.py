@@ -1,6 +1,7 @@
 """Every kernel that can run an operation."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from firmware_gen.compiler import graph
@@ -21,6 +22,8 @@ FAMILIES: dict[type, tuple[Callable[[Any, Target], Iterator[Kernel]], ...]] = {
 
 
 def candidates(operation: graph.Operation, target: Target) -> list[Kernel]:
-    """List the kernels for `operation`, the fastest first."""
-    kernels = [k for family in FAMILIES[type(operation)] for k in family(operation, target)]
+    """List the kernels for `operation`, the cheapest first. Speed may use those of size."""
+    targets = dict.fromkeys((target, replace(target, optimize="size")))
+    families = FAMILIES[type(operation)]
+    kernels = [kernel for t in targets for family in families for kernel in family(operation, t)]
     return sorted(kernels, key=lambda kernel: kernel.cost)

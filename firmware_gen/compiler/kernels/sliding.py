@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from firmware_gen.compiler.graph import Operation, Pair, View, Window
 from firmware_gen.compiler.kernels.kernel import Read, Target, aligned, ceil_div, rows_per_step
 
-REGION_BYTES = 2048  # lines are cut short to keep the copy within this, where they can be
+REGION_BYTES = (2048, 512)  # lines are cut short to keep the copy within one of these
 LINE_INSTRUCTIONS = 25
 
 
@@ -97,8 +97,15 @@ class Slide:
         return sum(self.lines.values()) * per_line
 
 
-def slide(operation: Operation, window: Window, target: Target, pool: Pair = (1, 1)) -> Slide:
-    """Plan the walk of `window` over an operation's input."""
+def slides(
+    operation: Operation, window: Window, target: Target, pool: Pair = (1, 1)
+) -> list[Slide]:
+    """Return the ways to walk `window` over an operation's input: a fast one, and a lean one."""
+    walks = (_slide(operation, window, target, pool, limit) for limit in REGION_BYTES)
+    return list(dict.fromkeys(walks))
+
+
+def _slide(operation: Operation, window: Window, target: Target, pool: Pair, limit: int) -> Slide:
     source, output = operation.inputs[0], operation.output
 
     def region(rows: int, columns: int) -> Region:
@@ -106,13 +113,14 @@ def slide(operation: Operation, window: Window, target: Target, pool: Pair = (1,
 
     rows = 1
     if output.width == 1:
-        rows = min(max(2, min(rows_per_step(source), rows_per_step(output))), output.height)
+        rows = min(rows_per_step(source), rows_per_step(output)) * limit // max(REGION_BYTES)
+        rows = min(max(rows, 2), output.height)
     whole = region(output.height, output.width)
     padded = window.before != (0, 0) or whole.rows > source.height or whole.columns > source.width
     copies = padded or not (region(rows, 1).rows == 1 or source.buffer == target.input_buffer)
 
     span, pieces = output.width, 1
-    while copies and span > 4 and region(1, span).size > REGION_BYTES:
+    while copies and span > 2 and region(1, span).size > limit:
         pieces += 1
         span = 2 * ceil_div(output.width, 2 * pieces)  # even, since pixels go in pairs
     advance = window.stride[0] * pool[0], window.stride[1] * pool[1]
