@@ -12,6 +12,7 @@ from edgeasc import EdgeascError
 from edgeasc.data.build import build_dataset
 from edgeasc.data.homes.apartment import load_apartment
 from edgeasc.data.homes.settings import SynthSettings
+from edgeasc.data.homes.sounds import dry_excerpt
 from edgeasc.data.homes.synth import synthesise
 from edgeasc.recipe import Recipe, revise
 from edgeasc.run import open_run
@@ -136,6 +137,16 @@ def test_a_clips_delays_follow_from_its_manifest(home, tmp_path):
             first = (fine > 0.2 * fine.max(axis=0)).argmax(axis=0)
             peaks = np.array([k + fine[k : k + 10, m].argmax() for m, k in enumerate(first)]) / 8
             np.testing.assert_allclose(np.diff(peaks), np.diff(distances) / 343 * 16000, atol=0.3)
+
+
+@pytest.mark.parametrize("at", [0, 20000, 47999])
+def test_a_long_recordings_event_is_in_the_clip_in_time_to_be_heard(tmp_path, at):
+    x = np.random.default_rng(0).normal(0, 1e-3, 48000)
+    x[at] = 0.9
+    soundfile.write(tmp_path / "click.wav", x, 16000)
+    for seed in range(40):
+        excerpt = dry_excerpt(tmp_path / "click.wav", 8000, np.random.default_rng(seed))
+        assert len(excerpt) == 8000 and excerpt[:-1000].max() == 1
 
 
 def test_copies_of_a_dry_sound_share_a_group_and_silent_ones_are_left_out(home, tmp_path):

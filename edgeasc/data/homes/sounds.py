@@ -20,6 +20,7 @@ GENERATED = {
     "traffic": (120.0, 0.8, 4.0),
     "crowd": (900.0, 1.5, 3.0),
 }
+_TAIL = SAMPLE_RATE // 10  # a clip's end, where a sound would have no time to arrive and die away
 _STEP = 160  # samples between the windows that an excerpt is chosen from
 
 
@@ -54,10 +55,9 @@ def dry_excerpt(path: Path, samples: int, random: np.random.Generator) -> Sample
     """Return a window of a long recording, or a short one at a random time among zeros."""
     sound = _trimmed(load_audio(path), path)
     if len(sound) > samples:
-        return _lively_window(sound, samples, random)
+        return _lively_window(np.pad(sound, (0, _TAIL + _STEP)), samples, random)
     spare = samples - len(sound)
-    # The last tenth of a second stays free where it can, for the sound to arrive and die away.
-    before = random.integers(max(spare - SAMPLE_RATE // 10, 0) + 1)
+    before = random.integers(max(spare - _TAIL, 0) + 1)
     return np.pad(sound, (before, spare - before))
 
 
@@ -80,7 +80,7 @@ def _lively_window(sound: Samples, samples: int, random: np.random.Generator) ->
     """Pick among the windows that hold at least half of the loudest one's energy."""
     total = np.concatenate([[0], np.cumsum(np.square(sound), dtype=np.float64)])
     starts = np.arange(0, len(sound) - samples + 1, _STEP)
-    energy = total[starts + samples] - total[starts]
+    energy = total[starts + samples - _TAIL] - total[starts]
     start = random.choice(starts[energy >= energy.max() / 2])
     return sound[start : start + samples]
 
