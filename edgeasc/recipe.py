@@ -61,7 +61,8 @@ def load_recipe(name_or_file: str | Path = DEFAULT) -> Recipe:
 
 def revise(recipe: Recipe, changes: Mapping[str, Any], *, source: str | Path = "recipe") -> Recipe:
     """Return `recipe` with nested `changes`, such as `{"training": {"epochs": 3}}`, checked."""
-    return to_settings(_merged(as_table(recipe), changes), Recipe, source=source)
+    table = _merged(as_table(recipe), changes)
+    return to_settings(table, Recipe, source=source, other_keys=("base", "version"))
 
 
 def as_table(settings: Settings) -> dict[str, Any]:

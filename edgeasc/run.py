@@ -1,9 +1,10 @@
 """A run is a folder of stages. Each is written whole or not at all, and never used when stale."""
 
 import os
+import shlex
 import shutil
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,6 +18,7 @@ from firmware_gen.errors import EdgeascError
 
 VERSION = 1
 MARKER = "run.json"
+KIND = "edgeasc run"
 RECORD = "stage.json"
 
 
@@ -106,6 +108,7 @@ class Run:
     @contextmanager
     def write(self, stage: Stage, inputs: Mapping[str, Any]) -> Iterator[Draft]:
         """Yield an empty draft, which replaces the stage only if the block succeeds."""
+        self._check_room(stage, ())  # what can be known before the work
         draft = Draft(self._work / f"{stage.name}.new")
         draft.path.mkdir()
         try:
@@ -115,7 +118,7 @@ class Run:
             settings = {section: table[section] for section in stage.sections}
             record = Record(settings, self._inputs(stage, inputs), files, draft.summary)
             storage.write_json(draft.path / RECORD, record, version=VERSION)
-            self._check_room(stage, record)
+            self._check_room(stage, files)
             self.save_recipe()
             if self.folder(stage).exists():
                 self.folder(stage).rename(self._retired(stage))
@@ -143,7 +146,7 @@ class Run:
         return self._work / f"{stage.name}.old"
 
     def _remedy(self, stage: Stage) -> str:
-        return f"Run `edgeasc {stage.command} --run {self.path}`."
+        return f"Run `edgeasc {stage.command} --run {_quoted(self.path)}`."
 
     def _inputs(self, stage: Stage, inputs: Mapping[str, Any]) -> dict[str, Any]:
         before = stage.after and self.record(stage.after)
@@ -175,13 +178,18 @@ class Run:
                 return f"{path} is missing or was changed. {self._remedy(stage)}"
         return None
 
-    def _check_room(self, stage: Stage, record: Record) -> None:
-        """Refuse to put a new file where the user has put one of their own."""
-        for name in _foreign_files(self.folder(stage)):
-            if name in record.files and (self.folder(stage) / RECORD).exists():
-                raise EdgeascError(
-                    f"{self.folder(stage) / name} is in the way and is not edgeasc's. Move it."
-                )
+    def _check_room(self, stage: Stage, files: Collection[str]) -> None:
+        """Refuse to put `files`, or the published ones, where the user has put their own."""
+        folder, old = self.folder(stage), self.record(stage)
+        taken = [
+            folder / name if old else folder for name in _foreign_files(folder) if name in files
+        ]
+        for name in stage.published:
+            path = self.path / name
+            if path.exists() and not (old and storage.file_digest(path) == old.files[name]):
+                taken.append(path)
+        if taken:
+            raise EdgeascError(f"{taken[0]} is in the way, and edgeasc did not write it. Move it.")
 
     def _settle(self, stage: Stage) -> None:
         """Finish or undo a stage's replacement, wherever it stopped."""
@@ -211,8 +219,16 @@ def open_run(
     path = Path(path)
     if recipe is not None and not isinstance(recipe, Recipe):
         recipe = load_recipe(recipe)
-    if not (path / MARKER).is_file():
-        _create(path, allowed=create)
+    if create:
+        path.mkdir(parents=True, exist_ok=True)
+        if all(entry.name.startswith(storage.PARTIAL) for entry in path.iterdir()):
+            storage.write_json(path / MARKER, {"kind": KIND}, version=VERSION)
+    if not ((path / MARKER).is_file() and KIND.encode() in (path / MARKER).read_bytes()):
+        raise EdgeascError(
+            f"{path} holds other files and is not a run. Choose a new folder."
+            if create
+            else f"{path} is not a run. Start one with `edgeasc dataset --run {_quoted(path)}`."
+        )
     storage.read_json(path / MARKER, dict, version=VERSION)
     writable = os.access(path, os.W_OK)
     with ExitStack() as stack:
@@ -225,15 +241,8 @@ def open_run(
         yield run
 
 
-def _create(path: Path, *, allowed: bool) -> None:
-    if not allowed:
-        raise EdgeascError(f"{path} is not a run. Start one with `edgeasc dataset --run {path}`.")
-    path.mkdir(parents=True, exist_ok=True)
-    # The marker may appear meanwhile, when two commands start the same run.
-    names = [entry.name for entry in path.iterdir() if not entry.name.startswith(".partial-")]
-    if names and not (path / MARKER).is_file():
-        raise EdgeascError(f"{path} holds other files and is not a run. Choose a new folder.")
-    storage.write_json(path / MARKER, {"kind": "edgeasc run"}, version=VERSION)
+def _quoted(path: Path) -> str:
+    return shlex.quote(str(path))
 
 
 @contextmanager

@@ -12,13 +12,15 @@ import msgspec
 
 from firmware_gen.errors import EdgeascError
 
+PARTIAL = ".partial-"  # begins the name of a file that is still being written
+
 T = TypeVar("T")
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary path with the same suffix, which becomes `path` if the block succeeds."""
-    partial = path.with_name(f".partial-{uuid.uuid4().hex}{path.suffix}")
+    partial = path.with_name(f"{PARTIAL}{uuid.uuid4().hex}{path.suffix}")
     try:
         yield partial
         partial.replace(path)

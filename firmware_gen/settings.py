@@ -3,7 +3,7 @@
 import difflib
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -27,18 +27,25 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise EdgeascError(f"{path} is not valid TOML in UTF-8: {error}.") from None
 
 
-def to_settings(table: Mapping[str, Any], kind: type[S], *, source: str | Path) -> S:
-    """Check `table` against `kind`. A mistake names `source`, the key and the nearest valid one."""
+def to_settings(
+    table: Mapping[str, Any], kind: type[S], *, source: str | Path, other_keys: Collection[str] = ()
+) -> S:
+    """Check `table` against `kind`. A mistake names `source`, the key and the nearest valid one.
+
+    `other_keys` are valid in the file too, and the caller has taken them out of `table`.
+    """
     try:
         return msgspec.convert(table, kind)
     except (msgspec.ValidationError, EdgeascError) as error:
-        message = str(error).replace("`$.", "`").replace("Object contains unknown field", "No key")
+        message = str(error).replace("`$.", "`")
         where = re.search(r"at `(.+)`$", message)
-        prefix = f"{where[1]}." if where else ""
         known = _describe(msgspec.inspect.type_info(kind))
-        if typo := re.match(r"No key `(.+?)`", message):
-            nearest = difflib.get_close_matches(prefix + typo[1], known, n=1, cutoff=0)[0]
-            message = f"There is no key `{prefix}{typo[1]}`. The nearest valid key is `{nearest}`"
+        if typo := re.match(r"Object contains unknown field `(.+?)`", message):
+            key = f"{where[1]}.{typo[1]}" if where else typo[1]
+            # A right name in the wrong table is nearer than a like name in the same one.
+            misplaced = [name for name in known if name.endswith(f".{typo[1]}")]
+            nearest = difflib.get_close_matches(key, misplaced or [*known, *other_keys], 1, 0)[0]
+            message = f"There is no key `{key}`. The nearest valid key is `{nearest}`"
         elif where and (choices := getattr(known.get(where[1]), "values", None)):
             message += f". Choose one of: {', '.join(map(str, choices))}"
         raise EdgeascError(f"{source}: {message.rstrip('.')}.") from None

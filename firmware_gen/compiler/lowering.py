@@ -37,6 +37,8 @@ FOLDINGS: dict[str, Callable[[Node], NDArray[Any]]] = {
     "STRIDED_SLICE": layout.strided_slice,
 }
 RESHAPES = ("EXPAND_DIMS", "RESHAPE", "SQUEEZE")
+# These come with placeholder shapes, which TFLite Micro cannot run either.
+DYNAMIC_ONLY = {"GATHER", "REDUCE_PROD", "SPACE_TO_BATCH_ND"}
 
 
 def lower(model: Model) -> Graph:
@@ -99,6 +101,8 @@ def _check_support(model: Model) -> None:
             f"The model uses unsupported operators: {', '.join(sorted(unsupported))}. "
             f"The supported ones are {', '.join(sorted([*LOWERINGS, *RESHAPES]))}."
         )
+    if unsupported & DYNAMIC_ONLY:
+        problems.append("A dynamic batch can leave these: convert with a fixed batch of 1.")
     if not_int8:
         problems.append(
             f"These operators are not int8: {', '.join(sorted(not_int8))}. "

@@ -18,6 +18,10 @@ def one_dimensional(layers, x):
     return layers.Dense(4, activation="softmax")(x)
 
 
+def flattening(layers, x):
+    return layers.Dense(7)(layers.Flatten()(layers.Conv2D(6, 3, activation="relu")(x)))
+
+
 def branching(layers, x):
     x = layers.Conv2D(8, 3, strides=2)(layers.ZeroPadding2D(((0, 1), (0, 1)))(x))
     x = layers.BatchNormalization(gamma_initializer="random_normal")(layers.ReLU(6)(x))
@@ -31,7 +35,7 @@ def branching(layers, x):
 
 @pytest.mark.parametrize(
     ("build", "shape", "batch"),
-    [(one_dimensional, (90, 5), None), (branching, (20, 14, 1), None), (branching, (9, 8, 3), 1)],
+    [(one_dimensional, (90, 5), None), (flattening, (9, 8, 3), None), (branching, (20, 14, 1), 1)],
 )
 def test_keras_models(build, shape, batch):
     tf = pytest.importorskip("tensorflow")
