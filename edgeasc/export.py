@@ -8,6 +8,7 @@ import msgspec
 from edgeasc.classifier import load_classifier
 from edgeasc.run import EXPORT, Run
 from firmware_gen import __version__
+from firmware_gen.compiler.kernels.kernel import Optimize
 from firmware_gen.errors import EdgeascError
 from firmware_gen.firmware import boards
 from firmware_gen.firmware.boards import Board, Uf2
@@ -65,7 +66,7 @@ def export_run(
     board: str | Path = boards.DEFAULT,
     *,
     name: str = DEFAULT_NAME,
-    optimize: str = "speed",
+    optimize: Optimize = "speed",
     microphone_pins: tuple[str, ...] = (),
 ) -> Summary:
     """Write the library and the firmware, with the fastest plan that fits the board and budget.

@@ -1,4 +1,4 @@
-/* The STM32G0B1 at 64 MHz from its internal 16 MHz oscillator (RM0444). */
+/* The STM32G0B1 at 64 MHz from its internal 16 MHz oscillator. */
 #include "stm32.h"
 
 #define RCC_CR REGISTER(0x40021000u)
@@ -34,7 +34,7 @@ uint32_t port_cycles(void) {
 
 void board_start(void) {
     /* The other bits stay, since one of them lets the debugger in. Prefetch stays off: on this
-     * chip it can fault on a branch from one flash bank to the other (ES0548, 2.2.10). */
+     * chip it can fault on a branch from one flash bank to the other, by a known erratum. */
     modify(&FLASH_ACR, FLASH_ACR_LATENCY, FLASH_ACR_LATENCY_2 | FLASH_ACR_ICEN);
     wait_for(&FLASH_ACR, FLASH_ACR_LATENCY, FLASH_ACR_LATENCY_2);
     RCC_PLLCFGR = RCC_PLLCFGR_HSI16 | RCC_PLLCFGR_N(BOARD_CLOCK_HZ / 8000000u) | RCC_PLLCFGR_R_DIV2;

@@ -1,4 +1,4 @@
-/* The STM32F407 at 168 MHz from an 8 MHz crystal (RM0090). */
+/* The STM32F407 at 168 MHz from an 8 MHz crystal. */
 #include "rcc_f4_f7.h"
 
 #define PWR_CR_VOS_SCALE1 (1u << 14)

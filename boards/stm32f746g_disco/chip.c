@@ -1,4 +1,4 @@
-/* The STM32F746 at 216 MHz from a 25 MHz oscillator (RM0385), with both caches on. */
+/* The STM32F746 at 216 MHz from a 25 MHz oscillator, with both caches on. */
 #include "rcc_f4_f7.h"
 
 #define PWR_CR_VOS_SCALE1 (3u << 14)

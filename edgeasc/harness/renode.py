@@ -46,7 +46,7 @@ def emulate(
         (work / "start.resc").write_text(_script(board, listening=sound is not None))
         shutil.copy(Path(__file__).with_name("renode_bridge.ipy"), work / "bridge.py")
         emulator_end, host_end = (stack.enter_context(io.FileIO(end)) for end in os.openpty())
-        tty.setraw(host_end)
+        tty.setraw(host_end.fileno())
         watchdog = stack.enter_context(
             subprocess.Popen(
                 ["/bin/sh", "-c", _WATCHDOG, "watchdog", work],

@@ -4,12 +4,15 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from firmware_gen.compiler.compile import DoesNotFit
+from firmware_gen.compiler.kernels.kernel import Optimize
 from firmware_gen.errors import EdgeascError
 from firmware_gen.firmware.boards import Board
 from firmware_gen.firmware.image import OWN_STACK_BYTES, Image, link_image
 from firmware_gen.library.emit import Library, emit_library
 from firmware_gen.library.settings import ListenSettings
 from firmware_gen.library.spec import ClassifierSpec
+
+_FLASH_OVERESTIMATE = 1.05  # allowed for, so as not to rule out a plan that would fit
 
 
 class Room(NamedTuple):
@@ -26,7 +29,7 @@ def fit_firmware(
     drivers: Mapping[str, str],
     *,
     name: str,
-    optimize: str = "speed",
+    optimize: Optimize = "speed",
     ram_budget: int | None = None,
     flash_budget: int | None = None,
 ) -> tuple[Library, Image]:
@@ -40,27 +43,34 @@ def fit_firmware(
         min(board.flash_bytes, flash_budget or board.flash_bytes),
     )
 
-    def plan(limit: Room) -> Library:
-        limits = {"ram_bytes": limit.ram, "flash_bytes": limit.flash}
-        return emit_library(spec, listen, cpu=board.cpu, optimize=optimize, name=name, **limits)
+    def plan(ram: int, flash: int) -> Library:
+        return emit_library(
+            spec,
+            listen,
+            cpu=board.cpu,
+            optimize=optimize,
+            name=name,
+            ram_bytes=ram,
+            flash_bytes=flash,
+        )
 
-    limit = Room(room.ram - OWN_STACK_BYTES, room.flash)
+    ram, flash = room.ram - OWN_STACK_BYTES, round(room.flash * _FLASH_OVERESTIMATE)
     while True:
         try:
-            library, smallest = plan(limit), False
-        except DoesNotFit as error:
-            least = Room(max(limit.ram, error.ram_bytes), max(limit.flash, error.flash_bytes))
-            library, smallest = plan(least), True
+            library = plan(ram, flash)
+        except DoesNotFit as closest:
+            library = plan(max(ram, closest.ram_bytes), max(flash, closest.flash_bytes))
         image = link_image(library, listen, board, drivers)
         excess = Room(image.ram_bytes - room.ram, image.flash_bytes - room.flash)
         if max(excess) <= 0:
             return library, image
-        if smallest:
+        # A plan that is over its limit already is the smallest that the compiler has.
+        if excess.flash > 0 and library.flash_bytes <= flash:
+            flash = library.flash_bytes - excess.flash
+        elif excess.ram > 0 and library.ram_bytes <= ram:
+            ram = library.ram_bytes - excess.ram
+        else:
             raise EdgeascError(_refusal(image, room, board))
-        limit = Room(
-            library.ram_bytes - excess.ram if excess.ram > 0 else limit.ram,
-            library.flash_bytes - excess.flash if excess.flash > 0 else limit.flash,
-        )
 
 
 def _refusal(image: Image, room: Room, board: Board) -> str:

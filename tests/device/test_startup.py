@@ -1,5 +1,5 @@
 """What each board's start-up code writes to its registers. Renode forgives what silicon does not,
-so the writes are traced on a bare core and read with the vendors' SVD files and manuals."""
+so the writes are traced on a bare core and read with the vendors' SVD files."""
 
 import functools
 import io

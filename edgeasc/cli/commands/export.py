@@ -1,6 +1,7 @@
 """`edgeasc export`."""
 
 from pathlib import Path
+from typing import Literal
 
 import click
 
@@ -28,7 +29,12 @@ from edgeasc.cli.common import Result, recipe_option, reporting, run_option, tab
 @click.option("--microphone", metavar="CLOCK,DATA[,POWER]", help="Pins, such as P0.26,P0.27.")
 @reporting
 def command(
-    run_path: Path, recipe: str | None, board: str, name: str, optimize: str, microphone: str | None
+    run_path: Path,
+    recipe: str | None,
+    board: str,
+    name: str,
+    optimize: Literal["speed", "size"],
+    microphone: str | None,
 ) -> Result:
     """Write the C library and a board's firmware images.
 
