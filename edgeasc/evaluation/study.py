@@ -30,7 +30,7 @@ from firmware_gen.errors import EdgeascError
 
 VERSION = 1
 FOLDER = "studies"
-_FAILURE = "failure.json"
+_FAILURE, _SOURCE = "failure.json", "source.json"
 
 Changes = Mapping[str, Any]  # to a recipe, nested as its tables are
 # "all" cross-validates, "official" does so only if the corpus has folds, and "none" never does.
@@ -97,7 +97,7 @@ class Study:
     def __init__(
         self, run: Run, source: str | Path | None = None, *, scheduler: str | None = None
     ) -> None:
-        """Without `source`, take the run's own, or else the demo scenes."""
+        """Without `source`, take the run's own, or its last study's, or else the demo scenes."""
         own = run.record(DATASET)
         self.recipe, self.scheduler = run.recipe, scheduler
         self.folder = run.path.absolute() / FOLDER
@@ -105,6 +105,8 @@ class Study:
         if own and source is None:
             self._source, self._test_fold = own.summary["source"], own.inputs["test_fold"]
             self._skip_bad = bool(own.summary["skipped"])
+        elif source is None and (self.folder / _SOURCE).exists():
+            self._source = _read_texts(self.folder / _SOURCE)["source"]
         self._datasets: dict[str, tuple[Dataset, str]] = {}
         if not own:
             run.save_recipe()
@@ -166,6 +168,9 @@ class Study:
                     scheduler=self.scheduler,
                 )
                 self._datasets[name] = load_dataset(run), run.require(DATASET).digest
+            if self._source:
+                source = {"source": str(Path(self._source).absolute())}
+                storage.write_json(self.folder / _SOURCE, source, version=VERSION)
         return self._datasets[name]
 
     def save(self, name: str, table: object) -> Path:
@@ -198,10 +203,14 @@ class Study:
         return trials
 
 
+def _read_texts(path: Path) -> dict[str, str]:
+    return storage.read_json(path, dict[str, str], version=VERSION)
+
+
 def _attempt(trial: Trial, *, thorough: bool, deadline: float, first: Path) -> str | None:
     """Train one trial in a worker, and return why it failed, if it did."""
     if (trial.folder / _FAILURE).exists():
-        return storage.read_json(trial.folder / _FAILURE, dict[str, str], version=VERSION)["reason"]
+        return _read_texts(trial.folder / _FAILURE)["reason"]
     deadline = math.inf if trial.folder == first else deadline
     if time.time() > deadline:
         return None

@@ -111,4 +111,10 @@ def _frozen(network: Any) -> bytes:
     function = tf.function(lambda features: tf.nn.softmax(network(features, training=False)))
     signature = tf.TensorSpec((1, *network.input_shape[1:]), name=converter.INPUT)
     frozen = convert_variables_to_constants_v2(function.get_concrete_function(signature))
-    return frozen.graph.as_graph_def().SerializeToString(deterministic=True)
+    graph = frozen.graph.as_graph_def()
+    if any(node.op in ("Enter", "While", "StatelessWhile") for node in graph.node):
+        raise EdgeascError(
+            "The network has a loop, as LSTM and GRU layers do, and loops have no int8 form. "
+            "Use convolutions over time instead."
+        )
+    return graph.SerializeToString(deterministic=True)

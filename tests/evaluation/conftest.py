@@ -1,0 +1,3 @@
+from tests.models.conftest import architecture, corpus
+
+__all__ = ["architecture", "corpus"]

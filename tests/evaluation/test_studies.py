@@ -1,0 +1,124 @@
+import json
+import shutil
+
+import distributed
+import numpy as np
+import pytest
+
+from edgeasc.evaluation.folds import study_folds
+from edgeasc.evaluation.search import search
+from edgeasc.evaluation.study import Study
+from edgeasc.plots.search import plot_search
+from edgeasc.recipe import load_recipe
+from edgeasc.run import open_run
+from firmware_gen.errors import EdgeascError
+from tests.models.corpus import quick_recipe, recipe_file
+
+pytestmark = pytest.mark.xdist_group("studies")
+
+
+@pytest.fixture(scope="module")
+def scheduler():
+    """A Dask cluster inside this process, so that TensorFlow loads once for all its trials."""
+    with distributed.LocalCluster(
+        processes=False,
+        n_workers=1,
+        threads_per_worker=2,
+        protocol="tcp",
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+    ) as cluster:
+        yield cluster.scheduler_address
+
+
+def stamps(path):
+    return {model: model.stat().st_mtime_ns for model in path.glob("studies/trials/*/model.tflite")}
+
+
+def test_the_paper_recipe_passes_52_percent_on_esc10(cli, reference, tmp_path):
+    found = cli.json(
+        "study", "folds", reference / "data/esc10", "--run", tmp_path, "--recipe", "paper"
+    )
+    assert [(row["fold"], row["clips"]) for row in found["rows"]] == [(k, 80) for k in range(1, 6)]
+    assert found["segment_accuracy"] >= 0.52
+    for protocol in ("segment", "random_window", "clip"):
+        mean = np.mean([row["accuracy"][protocol] for row in found["rows"]])
+        assert found[f"{protocol}_accuracy"] == pytest.approx(mean)
+
+
+def test_a_moved_study_resumes_with_only_its_missing_trials(corpus, scheduler, cli, tmp_path):
+    with open_run(tmp_path / "first", recipe=quick_recipe(), create=True) as run:
+        whole = study_folds(Study(run, corpus, scheduler=scheduler))
+    assert whole.means["int8"]["segment"].value > 0.9
+    assert np.sum(whole.metrics.confusion) == 54  # every clip is tested once
+    path = (tmp_path / "first").rename(tmp_path / "moved")
+    kept = stamps(path)
+    lost, _ = kept.popitem()
+    model = lost.read_bytes()
+    (lost.parent / "results.json").unlink()
+    with open_run(path) as run:
+        assert study_folds(Study(run, corpus, scheduler=scheduler)).means == whole.means
+    assert lost.read_bytes() == model
+    assert kept.items() < stamps(path).items()
+    assert "whole clip" in cli.run("study", "folds", "--run", path).stdout
+    assert len(stamps(path)) == 3  # without SOURCE it went on with the corpus, not the demo
+
+
+def test_a_study_records_a_broken_model_and_goes_on(corpus, architecture, scheduler, tmp_path):
+    variants = {
+        name: {"network": {"architecture": architecture(name)}} for name in ("fragile", "small")
+    }
+    recipe = quick_recipe(training={"learning_rate": 0.05})
+    with open_run(tmp_path, recipe=recipe, create=True) as run:
+        study = Study(run, corpus, scheduler=scheduler)
+        outcome = study.run(variants)
+        assert {name: len(trials) for name, trials in outcome.trials.items()} == {
+            "fragile": 0,
+            "small": 1,
+        }
+        assert "Quantization broke" in outcome.failures[0].reason
+        assert len(stamps(tmp_path)) == 1
+        with pytest.raises(EdgeascError, match=r"No training.*Quantization broke"):
+            study.run({"fragile": variants["fragile"]})
+
+
+def test_table_three(corpus, architecture, cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("EDGEASC_JOBS", "1")
+    recipe = recipe_file(
+        tmp_path / "recipe.toml",
+        network={"architecture": architecture("small")},
+        training={"augment": {"enabled": False}},
+    )
+    arguments = ["study", "segmentation", corpus, "--run", tmp_path / "run", "--recipe", recipe]
+    arguments += ["--seeds", 2, "--one-split", "--method", "renyi5-centred", "--method", "random"]
+    centred, random = cli.json(*arguments)["rows"]
+    assert (centred["method"], centred["trainings"]) == ("renyi5-centred", 2)
+    assert centred["weighted_mean"]["value"] > 0.95 > random["weighted_mean"]["value"]
+    recalls = [rate["value"] for rate in random["classes"].values()]
+    assert random["mean"]["value"] == pytest.approx(np.mean(recalls))
+    assert len(list(tmp_path.glob("run/studies/datasets/*"))) == 3  # each seed cuts at random anew
+    assert "±" in cli.run(*arguments).stdout
+    assert "no method 'renyi-five'" in cli.refusal(*arguments, "--method", "renyi-five")
+    assert json.loads((tmp_path / "run/studies/segmentation.json").read_text())["version"] == 1
+
+
+def test_a_search_writes_a_recipe_that_keeps_the_limits(corpus, scheduler, tmp_path):
+    with open_run(tmp_path / "run", recipe=quick_recipe(), create=True) as run:
+        study = Study(run, corpus, scheduler=scheduler)
+        with pytest.raises(EdgeascError, match="No size fits"):
+            search(study, "nrf52840dk", budget={"latency_ms": 0.1}, seconds=600)
+        table = search(study, "nrf52840dk", budget={"latency_ms": 3.0}, seconds=600)
+        for trial in (study.folder / "trials").iterdir():
+            shutil.rmtree(trial)
+        hurried = search(study, "nrf52840dk", budget={"latency_ms": 3.0}, seconds=0)
+    assert len(table.candidates) > 1
+    assert all(c.latency_ms <= 3 and c.ram_bytes <= 32_768 for c in table.candidates)
+    best = max(c.accuracy.value for c in table.candidates)
+    assert table.winner == next(c.name for c in table.candidates if c.accuracy.value == best)
+    (only,) = (c for c in hurried.candidates if c.accuracy)
+    recipe = load_recipe(tmp_path / "run/studies/search.toml")
+    assert recipe.frontend.hop == only.changes["frontend"]["hop"]
+    assert (recipe.budget.latency_ms, recipe.training) == (3, quick_recipe().training)
+    plot_search(table, tmp_path / "search.svg")
+    assert "nrf52840dk" in (tmp_path / "search.svg").read_text()
