@@ -8,6 +8,7 @@ import msgspec
 from edgeasc.classifier import load_classifier
 from edgeasc.run import EXPORT, Run
 from firmware_gen import __version__
+from firmware_gen.compiler.compile import Layer
 from firmware_gen.compiler.kernels.kernel import Optimize
 from firmware_gen.errors import EdgeascError
 from firmware_gen.firmware import boards
@@ -25,17 +26,6 @@ from firmware_gen.toolchain import write_sources
 FIRMWARE = "firmware"
 
 
-class Layer(msgspec.Struct, frozen=True):
-    """A layer of the plan. `instructions` is the compiler's prediction."""
-
-    name: str
-    kernel: str
-    macs: int
-    instructions: int
-    flash_bytes: int
-    ram_bytes: int
-
-
 class Summary(msgspec.Struct, frozen=True):
     """The export stage's summary. The sizes are the linked image's, and RAM includes the stack."""
 
@@ -47,7 +37,7 @@ class Summary(msgspec.Struct, frozen=True):
     ram_bytes: int
     stack_bytes: int
     arena_bytes: int
-    layers: list[Layer]
+    layers: tuple[Layer, ...]
 
 
 @dataclass(frozen=True)
@@ -97,7 +87,7 @@ def export_run(
         ram_bytes=image.ram_bytes,
         stack_bytes=image.stack_bytes,
         arena_bytes=library.network.arena_bytes,
-        layers=msgspec.convert(library.network.layers, list[Layer], from_attributes=True),
+        layers=library.network.layers,
     )
     images = {"elf": image.elf, "hex": image.hex, "bin": image.binary}
     if isinstance(facts.flashing, Uf2):

@@ -4,11 +4,11 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import asdict
 from itertools import chain, zip_longest
 from statistics import fmean
 from typing import Any
 
-import msgspec
 import numpy as np
 from tqdm import tqdm
 
@@ -56,7 +56,7 @@ def verify_run(
     }
     if profile:
         summary["layers"] = [
-            {**msgspec.structs.asdict(layer), "measured": count}
+            {**asdict(layer), "measured": count}
             for layer, count in zip(export.summary.layers, layer_counts, strict=True)
         ]
     summary["failures"] = _failures(summary, run.recipe.budget)
