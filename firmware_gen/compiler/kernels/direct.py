@@ -71,11 +71,10 @@ def _convolution(operation: Convolution, target: Target, style: Style, walk: Sli
             calls[1] = sum(n % 2 * count for n, count in walk.lines.items())
     calls = {pixels: count for pixels, count in calls.items() if count}
 
+    fusable = target.isa == "dsp" and scaling.saturates and channels % BLOCK == 0
     fused = None
-    if target.isa == "dsp" and scaling.saturates and len(pooled) == 1 and channels % BLOCK == 0:
-        fused = Fused(output.channels, scaling.rounds_negatives)
-    if output.channels > MAX_STORE_OFFSET and 2 in calls:
-        fused = None
+    if fusable and len(pooled) <= 2 and output.channels <= MAX_STORE_OFFSET:
+        fused = Fused(output.channels, scaling.rounds_negatives, pools=len(pooled) == 2)
     passes = []
     for n in calls:
         product = Product(
@@ -111,7 +110,7 @@ def _convolution(operation: Convolution, target: Target, style: Style, walk: Sli
         work,
         groups * sum(calls[p.pixels] * p.streamed_words for _, p in passes),
         scratch_bytes=walk.scratch_bytes + product.patch_bytes + sums_bytes,
-        code_bytes=40 * len(pooled) + (0 if fused else 3 * REQUANTIZE_CODE_BYTES),
+        code_bytes=40 * len(pooled) + (0 if fused else 2 * REQUANTIZE_CODE_BYTES),
         arrays=tuple(arrays),
         routines=tuple(routine for both in passes for routine in both),
         values={"walk": walk, "scaling": scaling, "passes": passes, "pooled": pooled},

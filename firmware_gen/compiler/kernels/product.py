@@ -24,6 +24,7 @@ class Fused:
 
     pixel_bytes: int
     rounds_negatives: bool
+    pools: bool  # one byte is stored, for the greater of the two pixels
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,8 @@ class Product(Routine):
         separating = (1 + 6 * self.pixels) * (self.style == "packed")
         if self.fused:
             per_sum = 4 + self.fused.rounds_negatives + (self.style == "narrow")
-            return 12 + separating + BLOCK * self.pixels * per_sum
+            per_channel = 3 + per_sum if self.fused.pools else self.pixels * per_sum
+            return 12 + separating + BLOCK * per_channel
         return 6 + separating if self.isa == "dsp" else 32
 
     @property
