@@ -23,7 +23,6 @@ def convert(folder: Path) -> None:
     converter = tf.compat.v1.lite.TFLiteConverter.from_frozen_graph(
         str(folder / GRAPH), [INPUT], [OUTPUT]
     )
-    converter.convert()  # names an operator that it lacks, on which calibration would crash
     converter.optimizations = [tf.lite.Optimize.DEFAULT]
     converter.representative_dataset = lambda: ([example[np.newaxis]] for example in examples)
     converter.inference_input_type = converter.inference_output_type = tf.int8

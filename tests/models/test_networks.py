@@ -89,8 +89,8 @@ def test_what_has_no_int8_form_is_refused_by_name(architecture, function, messag
 def test_an_operator_that_the_converter_lacks_is_named_and_the_converter_goes_on():
     features = keras.Input((4, 4, 1))
     noise = np.ones((2, 4, 4, 1), np.float32)
-    strange = keras.layers.Lambda(tf.math.lgamma, output_shape=(4, 4, 1))(features)
-    with pytest.raises(EdgeascError, match="Lgamma"):
+    strange = keras.layers.Lambda(tf.math.digamma, output_shape=(4, 4, 1))(features)
+    with pytest.raises(EdgeascError, match="no form for Digamma"):
         quantize(keras.Model(features, keras.layers.Flatten()(strange)), noise)
     plain = keras.Model(features, keras.layers.Dense(2)(keras.layers.Flatten()(features)))
     assert float_operators(quantize(plain, noise)) == []
