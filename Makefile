@@ -12,7 +12,7 @@ BIN := .venv/bin
 EDGEASC := $(BIN)/edgeasc
 
 # A variable's text as one shell word, whatever it holds. Empty options and arguments are left out.
-word_of = '$(subst ','\'',$(patsubst ~/%,$(HOME)/%,$(value $1)))'
+word_of = $(subst '''~/,"$$HOME"'/,'''$(subst ','"'"',$(value $1))')
 option = $(if $(value $2),--$1=$(call word_of,$2))
 argument = $(if $(value $1),-- $(call word_of,$1))
 RUN_OPTION = $(call option,run,RUN)

@@ -9,7 +9,6 @@ import importlib.util
 import os
 import shlex
 import shutil
-import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -19,10 +18,10 @@ from typing import Literal
 
 from firmware_gen.cache import cache_folder
 from firmware_gen.errors import EdgeascError
+from firmware_gen.extras import EXTRAS, extra_remedy, has_extra, install_command
 
 Status = Literal["ok", "absent", "broken"]
 
-EXTRAS = {"train": "tensorflow", "flash": "pyocd", "cluster": "distributed"}  # and their packages
 DEVICES = Path("/dev")
 _USB_PORTS = ("ttyACM*", "ttyUSB*", "cu.usb*")
 _PROBE = "int twice(int x) { return 2 * x; }\nvoid _start(void) {}\n"
@@ -70,20 +69,8 @@ def examine() -> list[Finding]:
     return findings
 
 
-def extra_remedy(extra: str) -> str:
-    """Say how to add an extra here. It names the extra's package, since no index has edgeasc."""
-    return f"Add the `{extra}` extra's package: `{_install(EXTRAS[extra])}`."
-
-
-def _install(*arguments: str) -> str:
-    """Return the command that installs into this very environment, which may be without pip."""
-    if importlib.util.find_spec("pip") is None and shutil.which("uv"):
-        return shlex.join(["uv", "pip", "install", "--python", sys.executable, *arguments])
-    return shlex.join([sys.executable, "-m", "pip", "install", *arguments])
-
-
 def _reinstall(package: str) -> str:
-    return f"Install it again: `{_install('--force-reinstall', '--no-deps', package)}`."
+    return f"Install it again: `{install_command('--force-reinstall', '--no-deps', package)}`."
 
 
 def _cache() -> _State:
@@ -133,11 +120,10 @@ def _libsndfile() -> _State:
 
 
 def _extra(extra: str) -> _State:
-    package = EXTRAS[extra]
-    if importlib.util.find_spec(package) is None:
+    if not has_extra(extra):
         return _State("absent", "not installed", extra_remedy(extra))
     try:
-        return _State("ok", importlib.metadata.version(package))
+        return _State("ok", importlib.metadata.version(EXTRAS[extra]))
     except importlib.metadata.PackageNotFoundError:  # such as tensorflow-cpu
         return _State("ok", "installed")
 

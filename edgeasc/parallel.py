@@ -16,6 +16,7 @@ from typing import Any, NamedTuple, TypeVar
 from tqdm import tqdm
 
 from firmware_gen.errors import EdgeascError
+from firmware_gen.extras import require_extra
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -114,10 +115,9 @@ def _start_worker(watched: Connection, threads: int) -> None:
 
 @contextmanager
 def _cluster(address: str) -> Iterator[_Pool]:
-    try:
-        import distributed
-    except ImportError:
-        raise EdgeascError("--scheduler needs Dask: pip install 'edgeasc[cluster]'.") from None
+    require_extra("cluster", "--scheduler needs Dask")
+    import distributed
+
     try:
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

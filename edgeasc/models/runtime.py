@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from edgeasc.parallel import cores
-from firmware_gen.errors import EdgeascError
+from firmware_gen.extras import require_extra
 
 __all__ = ["keras", "tf"]
 
@@ -29,13 +29,9 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # twice as fast as Eigen on these networks
 os.environ.setdefault("TF_NUM_INTRAOP_THREADS", str(cores()))
 os.environ.setdefault("TF_NUM_INTEROP_THREADS", "1")
-try:
-    with _without_stderr():
-        import keras
-        import tensorflow as tf
-except ModuleNotFoundError as error:
-    raise EdgeascError(
-        f"Training needs TensorFlow ({error}). Install it with `pip install 'edgeasc[train]'`."
-    ) from None
+require_extra("train", "Training needs TensorFlow")
+with _without_stderr():
+    import keras
+    import tensorflow as tf
 
 tf.config.experimental.enable_op_determinism()

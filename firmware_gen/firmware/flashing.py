@@ -3,7 +3,6 @@
 Only the application's flash is ever erased, so a bootloader survives.
 """
 
-import importlib.util
 import os
 import re
 import shutil
@@ -15,6 +14,7 @@ from pathlib import Path
 from serial.tools.list_ports import comports
 
 from firmware_gen.errors import EdgeascError
+from firmware_gen.extras import require_extra
 from firmware_gen.firmware.boards import Board, Bossac, Probe, Uf2
 
 BOSSAC_SETTING = "EDGEASC_BOSSAC"
@@ -89,8 +89,7 @@ def find_bossac() -> str:
 
 
 def _through_probe(probe: Probe, image: Path, port: str | None) -> str:
-    if importlib.util.find_spec("pyocd") is None:
-        raise EdgeascError("pyOCD is not installed. Install edgeasc with its `flash` extra.")
+    require_extra("flash", "Flashing through a probe needs pyOCD")
     command = [sys.executable, "-m", "pyocd", "load", "--target", probe.target, "--no-wait"]
     # By default pyOCD unlocks a chip by erasing all of it, and so may a pyocd.yaml.
     command += ["--no-config", "--erase", "sector", "-O", "auto_unlock=false"]
