@@ -6,6 +6,7 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import psutil
 from msgspec.structs import replace
 
 from benchmarks.linear_classifier import fit
@@ -19,7 +20,7 @@ from firmware_gen.firmware.fitting import fit_firmware
 from firmware_gen.firmware.image import platform_text
 from firmware_gen.library.settings import ListenSettings
 
-CLIPS = 6
+CLIPS = 5
 LISTEN = ListenSettings()
 
 
@@ -32,20 +33,30 @@ def paper_classifier(clips):
     return replace(spec, model=b.finish(b.unary(b.dense(x, 4), "SOFTMAX")))
 
 
+def clocks():
+    """Return the wall time, and the processor time of this process and its emulator."""
+    own = psutil.Process()
+    return time.perf_counter(), sum(sum(p.cpu_times()[:2]) for p in (own, *own.children()))
+
+
+def seconds(pair):
+    return "{:.2f} ({:.2f})".format(*pair)
+
+
 def emulated(spec, clips, board, drivers, image, terminal=None):
-    """Return the seconds to start, the median seconds for a clip, and the last answer."""
-    times = [time.perf_counter()]
+    """Return the clocks' seconds to start, their medians for a clip, and the last answer."""
+    times = [clocks()]
     with (
         renode.emulate(board, platform_text(board, drivers), image.binary) as port,
         open_link(terminal or port, board.uart.baud, timeout=120, lossless=True) as link,
     ):
         device = Device(link, spec, LISTEN)
-        times.append(time.perf_counter())
+        times.append(clocks())
         for clip in clips:
             answer = device.classify(clip)
-            times.append(time.perf_counter())
-    start, *each = np.diff(times)
-    return start, np.median(each), answer
+            times.append(clocks())
+    start, *each = np.diff(times, axis=0)
+    return start, np.median(each, axis=0), answer
 
 
 def with_stock_terminal(*arguments):
@@ -72,15 +83,24 @@ def main() -> None:
         built = time.perf_counter() - began
         start, each, answer = emulated(spec, clips, board, drivers, image)
         sizes = (image.flash_bytes, image.ram_bytes, answer.frontend_count, answer.network_count)
-        rows.append((name, *sizes, f"{built:.1f}", f"{start:.1f}", f"{each:.2f}"))
+        rows.append((name, *sizes, f"{built:.1f}", seconds(start), seconds(each)))
         if name == DEFAULT:
             ours, stock = each, with_stock_terminal(spec, clips, board, drivers, image)
     print(
         "The paper's front end and network, on synthetic noise; counts are emulated instructions."
     )
-    headers = ("Board", "Flash", "RAM", "Front end", "Network", "Build s", "Start s", "Clip s")
+    headers = (
+        "Board",
+        "Flash",
+        "RAM",
+        "Front end",
+        "Network",
+        "Build s",
+        "Start s (CPU)",
+        "Clip s (CPU)",
+    )
     print(table(rows, headers))
     print(
-        f"\nA clip on {DEFAULT}: {ours:.2f} s, and {stock:.2f} s through Renode's own terminal "
-        f"({stock / ours:.1f}x)."
+        f"\nA clip on {DEFAULT}: {seconds(ours)} s. Through Renode's own terminal: "
+        f"{seconds(stock)} s, or {stock[0] / ours[0]:.1f}x as long."
     )

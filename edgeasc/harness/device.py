@@ -90,29 +90,23 @@ class Device:
 
     def record(self, *, samples: int = 0, settle_blocks: int = 0) -> Iterator[NDArray[np.int16]]:
         """Yield what the microphone hears. A block that is lost becomes silence, and is counted."""
-        expected, left = 0, samples or float("inf")
-
-        def blocks(count: int, data: bytes) -> Iterator[NDArray[np.int16]]:
-            nonlocal left
-            for _ in range(count):
-                yield np.frombuffer(data, "<i2")[: int(min(left, BLOCK_SAMPLES))]
-                left -= BLOCK_SAMPLES
-
-        silence = bytes(2 * BLOCK_SAMPLES)
+        done = 0  # samples
         for payload in self._hear(Message.RECORD, samples, settle_blocks, 1):
-            number, spoiled = int.from_bytes(payload[:4], "little"), payload[-1]
+            start, spoiled = BLOCK_SAMPLES * int.from_bytes(payload[:4], "little"), payload[-1]
             if not spoiled:
-                self.lost_messages += number - expected
-                yield from blocks(number - expected, silence)
-                yield from blocks(1, payload[4:-1])
-                expected = number + 1
-        missing = -(-samples // BLOCK_SAMPLES) - expected
-        self.lost_messages += missing
-        yield from blocks(missing, silence)
+                yield from self._silence(start - done)
+                yield np.frombuffer(payload[4:-1], "<i2")[: samples - start if samples else None]
+                done = start + BLOCK_SAMPLES
+        yield from self._silence(samples - done)
 
     def stop(self) -> None:
         """Turn the microphone off."""
         self._greet()
+
+    def _silence(self, samples: int) -> Iterator[NDArray[np.int16]]:
+        if samples > 0:
+            self.lost_messages += -(-samples // BLOCK_SAMPLES)
+            yield np.zeros(samples, np.int16)
 
     def _greet(self) -> int:
         """Check what the device runs, and return the most samples that it takes at once."""

@@ -235,7 +235,7 @@ def test_blocks_that_the_microphone_overtakes_are_never_passed_on():
     board = FakeBoard(sound=SOUND)
     board.blocks_per_read = 11
     device = board.connect()
-    blocks = list(device.record(samples=128 * 44))
+    blocks = np.concatenate(list(device.record(samples=128 * 44))).reshape(44, 128)
     kept = [n for n, block in enumerate(blocks) if block.any()]
     assert all(np.array_equal(blocks[n], SOUND[128 * n :][:128]) for n in kept)
     assert 0 < len(kept) == 44 - device.lost_messages < 44

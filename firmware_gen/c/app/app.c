@@ -19,7 +19,10 @@ enum { ACCEPTED, DAMAGED, MALFORMED, NO_CLIP, NO_MICROPHONE };
 /* The network runs only while a request is held, or while requests go to `short_request`. */
 static union {
     LIB(arena) arena;
-    int16_t request[(HEAD_BYTES + 4 + LINK_CRC_BYTES) / 2 + CHUNK_SAMPLES];
+    struct {
+        int16_t padding; /* puts the samples on a word boundary, where they are copied fastest */
+        int16_t frame[(HEAD_BYTES + 4 + LINK_CRC_BYTES) / 2 + CHUNK_SAMPLES];
+    } request;
     int16_t recorded[RECORD_BLOCKS][APP_BLOCK_SAMPLES];
 } scratch;
 
@@ -75,8 +78,8 @@ static void begin_message(uint8_t type) {
 
 static void await_request(void) {
     const int scratch_is_free = mode < LISTENING;
-    receiver.buffer = (uint8_t *)(scratch_is_free ? scratch.request : short_request);
-    receiver.capacity = scratch_is_free ? sizeof scratch.request : sizeof short_request;
+    receiver.buffer = (uint8_t *)(scratch_is_free ? scratch.request.frame : short_request);
+    receiver.capacity = scratch_is_free ? sizeof scratch.request.frame : sizeof short_request;
     link_release(&receiver);
 }
 
