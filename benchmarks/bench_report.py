@@ -1,6 +1,7 @@
 """`edgeasc report` on a small and a large run: its time, and the size of its page."""
 
 import functools
+import os
 import subprocess
 import sys
 import tempfile
@@ -21,6 +22,7 @@ from edgeasc.run import DATASET, MODEL, open_run
 
 PARTITIONS = ("test", "validation", "train", "train", "train")
 WINDOWS = 16
+ROUNDS = 2
 
 
 def invented_run(path, labels, clips, *, synthetic=True):
@@ -97,6 +99,8 @@ def main():
             run = invented_run(Path(name), [f"class {n:02}" for n in range(classes)], clips)
             command = [sys.executable, "-m", "edgeasc", "report", "--run", run]
             report = functools.partial(subprocess.run, command, check=True, capture_output=True)
-            (seconds,) = best_seconds(report, rounds=2)
-            rows.append((classes, clips, seconds, (run / "report.html").stat().st_size / 1e6))
-    print(tabulate(rows, ["classes", "clips", "s", "page MB"], floatfmt=".1f"))
+            before = sum(os.times()[2:4])
+            (seconds,) = best_seconds(report, rounds=ROUNDS)
+            busy = (sum(os.times()[2:4]) - before) / (ROUNDS + 1)
+            rows.append((classes, clips, seconds, busy, (run / "report.html").stat().st_size / 1e6))
+    print(tabulate(rows, ["classes", "clips", "s", "CPU s", "page MB"], floatfmt=".1f"))

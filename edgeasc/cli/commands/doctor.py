@@ -27,9 +27,7 @@ def command() -> Result:
             advice = "\n".join(filter(None, [*more, need, found.remedy]))
             lines.append(textwrap.indent(advice, " " * 22))
     broken = [found.name for found in findings if found.required and found.status != "ok"]
-    failure = (
-        f"edgeasc cannot work until these are mended: {', '.join(broken)}." if broken else None
-    )
+    failure = f"Mend these required parts: {', '.join(broken)}." if broken else None
     if not broken:
         lines += ["", "Everything that is required works."]
     value = {"ok": not broken, "checks": msgspec.to_builtins(findings)}
