@@ -26,7 +26,7 @@ from firmware_gen.library.spec import ClassifierSpec
 
 RECIPE, PLOT = "search.toml", "search.png"
 # (FFT and window, hop, bands), the likeliest winner first
-FRONTENDS = ((512, 512, 64), (512, 512, 40), (512, 1024, 32), (256, 1024, 24), (256, 2048, 16))
+FRONTENDS = ((512, 288, 40), (512, 512, 40), (256, 512, 32), (256, 1024, 24), (256, 2048, 16))
 WIDTHS = (0.25, 0.5, 0.75, 1.0, 1.5)
 STEPS_PER_CLASS = 120  # enough to rank sizes; the winner's recipe keeps the full training
 

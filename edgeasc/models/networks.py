@@ -76,10 +76,10 @@ def _compact(settings: NetworkSettings, shape: Shape, classes: int) -> Any:
         return 4 * math.ceil(channels * settings.width / 4)
 
     x = features = keras.Input(shape)
-    x = Block(wide(16), (4, 4), strides=2, name="conv1")(x)
+    x = Block(wide(16), (4, 4), strides=2, pool=(2, 1), name="conv1")(x)
     x = Block(wide(16), (3, 3), pool=(2, 2), name="conv2")(x)
     x = Block(wide(32), (3, 3), pool=(1, 2), name="conv3")(x)
-    x = Block(wide(48), (3, 3), pool=(2, 1), name="conv4")(x)
+    x = Block(wide(32), (3, 3), pool=(2, 1), name="conv4")(x)
     x = Block(wide(64), (min(3, x.shape[1]), x.shape[2]), padding="valid", name="conv5")(x)
     x = layers.Concatenate()([layers.GlobalAveragePooling2D()(x), layers.GlobalMaxPooling2D()(x)])
     logits = layers.Dense(classes, name="logits")(layers.Dropout(0.2)(x))
