@@ -100,6 +100,13 @@ def export_run(
         for kind, content in images.items():
             (draft.path / FIRMWARE / f"firmware.{kind}").write_bytes(content)
         draft.summary = msgspec.to_builtins(summary)
+        options = (
+            ("board", str(board), boards.DEFAULT),
+            ("name", name, DEFAULT_NAME),
+            ("optimize", optimize, "speed"),
+            ("microphone", ",".join(microphone_pins), ""),
+        )
+        draft.options = [f"--{key}={value}" for key, value, usual in options if value != usual]
     return summary
 
 

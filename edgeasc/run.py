@@ -5,7 +5,7 @@ import shlex
 import shutil
 import sys
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from typing import Any
 import filelock
 
 from edgeasc import storage
+from edgeasc.parallel import parallel_map
 from edgeasc.recipe import Recipe, as_table, load_recipe, recipe_text
 from firmware_gen.errors import EdgeascError
 
@@ -20,6 +21,7 @@ VERSION = 1
 MARKER = "run.json"
 KIND = "edgeasc run"
 RECORD = "stage.json"
+HASH_BATCH = 64  # files
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ class Record:
     inputs: dict[str, Any]  # the digest of the stage before, and whatever else the stage names
     files: dict[str, str]  # SHA-256 by path within the stage
     summary: dict[str, Any]
+    options: list[str] = field(default_factory=list)  # of its command, to make it this way again
 
     @property
     def digest(self) -> str:
@@ -63,6 +66,7 @@ class Draft:
 
     path: Path
     summary: dict[str, Any] = field(default_factory=dict)
+    options: list[str] = field(default_factory=list)
 
 
 class Run:
@@ -85,6 +89,13 @@ class Run:
     def record(self, stage: Stage) -> Record | None:
         """Return a stage's record, fresh or stale, if the stage has ever finished."""
         return _read_record(self.folder(stage))
+
+    def command(self, stage: Stage, *arguments: str) -> str:
+        """Return the shell command that builds a stage, as it was last built."""
+        words = ["edgeasc", stage.command, *arguments, "--run", str(self.path)]
+        with suppress(EdgeascError):  # a damaged record
+            words += record.options if (record := self.record(stage)) else []
+        return shlex.join(words)
 
     def require(self, stage: Stage) -> Record:
         """Return a stage's record, or refuse if the stage is missing, stale or altered."""
@@ -113,10 +124,12 @@ class Run:
         draft.path.mkdir()
         try:
             yield draft
-            files = {name: storage.file_digest(draft.path / name) for name in _files(draft.path)}
+            names = _files(draft.path)
+            files = dict(zip(names, _digests([draft.path / name for name in names]), strict=True))
             table = as_table(self.recipe)
             settings = {section: table[section] for section in stage.sections}
-            record = Record(settings, self._inputs(stage, inputs), files, draft.summary)
+            made_from = self._inputs(stage, inputs)
+            record = Record(settings, made_from, files, draft.summary, draft.options)
             storage.write_json(draft.path / RECORD, record, version=VERSION)
             self._check_room(stage, files)
             self.save_recipe()
@@ -146,7 +159,7 @@ class Run:
         return self._work / f"{stage.name}.old"
 
     def _remedy(self, stage: Stage) -> str:
-        return f"Run `edgeasc {stage.command} --run {_quoted(self.path)}`."
+        return f"Run `{self.command(stage)}`."
 
     def _inputs(self, stage: Stage, inputs: Mapping[str, Any]) -> dict[str, Any]:
         before = stage.after and self.record(stage.after)
@@ -173,8 +186,8 @@ class Run:
     def _damage(self, stage: Stage, record: Record) -> str | None:
         digests = {self.folder(stage) / name: digest for name, digest in record.files.items()}
         digests |= {self.path / name: record.files[name] for name in stage.published}
-        for path, digest in digests.items():
-            if not path.is_file() or storage.file_digest(path) != digest:
+        for path, found in zip(digests, _digests(list(digests)), strict=True):
+            if found != digests[path]:
                 return f"{path} is missing or was changed. {self._remedy(stage)}"
         return None
 
@@ -227,7 +240,7 @@ def open_run(
         raise EdgeascError(
             f"{path} holds other files and is not a run. Choose a new folder."
             if create
-            else f"{path} is not a run. Start one with `edgeasc dataset --run {_quoted(path)}`."
+            else f"{path} is not a run. Start one with `edgeasc dataset`, or correct --run."
         )
     storage.read_json(path / MARKER, dict, version=VERSION)
     writable = os.access(path, os.W_OK)
@@ -239,10 +252,6 @@ def open_run(
         for stage in STAGES if writable else ():
             run._settle(stage)
         yield run
-
-
-def _quoted(path: Path) -> str:
-    return shlex.quote(str(path))
 
 
 @contextmanager
@@ -263,6 +272,18 @@ def _locked(path: Path) -> Iterator[None]:
 def _read_record(folder: Path) -> Record | None:
     path = folder / RECORD
     return storage.read_json(path, Record, version=VERSION) if path.exists() else None
+
+
+def _digests(paths: list[Path]) -> list[str]:
+    """Return each file's digest, or "" where there is none."""
+
+    def batch(start: int) -> list[str]:
+        some = paths[start : start + HASH_BATCH]
+        return [storage.file_digest(path) if path.is_file() else "" for path in some]
+
+    starts = range(0, len(paths), HASH_BATCH)
+    batches = parallel_map(batch, starts, description="Hashing", threads=True)
+    return [digest for digests in batches for digest in digests]
 
 
 def _files(folder: Path) -> list[str]:

@@ -80,11 +80,15 @@ def test_a_changed_setting_is_named(trained):
 
 def test_a_new_dataset_makes_all_later_stages_stale(trained):
     with open_run(trained) as run:
-        write(run, EXPORT, "c")
+        with run.write(EXPORT, {}) as draft:
+            draft.options = ["--board=my board"]
         write(run, DATASET, "data")
         assert run.is_current(EXPORT, {})
         write(run, DATASET, "other data")
         with pytest.raises(EdgeascError, match="its dataset has changed"):
+            run.require(EXPORT)
+        write(run, MODEL, "new")
+        with pytest.raises(EdgeascError, match=r"export --run '.*my run' '--board=my board'`"):
             run.require(EXPORT)
 
 

@@ -105,6 +105,7 @@ def _new_wav(path: Path) -> Iterator[wave.Wave_write]:
     """Open a WAV file that is valid after every write, so that no failure loses what it holds."""
     if path.exists():
         raise EdgeascError(f"{path} exists already. Record into a new file.")
+    path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("xb", buffering=0) as file, wave.open(file, "wb") as wav:
         wav.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
         try:

@@ -1,6 +1,5 @@
 """The stages of a run that a report may show, and why it may not show the others."""
 
-import shlex
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -59,7 +58,7 @@ def _read(run: Run, stage: Stage, found: Stages) -> Gap | None:
     there, before = run.folder(stage).exists(), stage.after and found.gaps.get(stage.after.name)
     # A dataset remembers its source. A new one needs it, or it would be the demo scenes.
     source = ["SOURCE"] if stage is DATASET and not there else []
-    own = shlex.join(["edgeasc", stage.command, *source, "--run", str(run.path)])
+    own = run.command(stage, *source)
     commands = [*before.commands, own] if before else [own]
     if not there:
         return Gap(commands, None)
