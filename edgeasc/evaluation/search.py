@@ -123,7 +123,7 @@ class _Pricer:
         own = self._recipe.frontend
         if not own.is_mel:
             return [{}]
-        sizes = [(own.fft_size, own.window_length, own.hop, own.bands)]
+        sizes: list[tuple[int, ...]] = [(own.fft_size, own.window_length, own.hop, own.bands)]
         sizes += [(fft, fft, hop, bands) for fft, hop, bands in FRONTENDS]
         keys = ("fft_size", "window_length", "hop", "bands")
         return [dict(zip(keys, size, strict=True)) for size in dict.fromkeys(sizes)]

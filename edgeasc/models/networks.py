@@ -41,7 +41,7 @@ def _paper(settings: NetworkSettings, shape: Shape, classes: int) -> Any:
     return keras.Sequential(stack, name="paper")
 
 
-class Block(layers.Layer):
+class Block(keras.layers.Layer):
     """Convolution, batch normalisation, ReLU and max pooling.
 
     The normalisation has no scale of its own, so it is increasing and commutes with the pooling.

@@ -58,7 +58,7 @@ class TrainingSettings(Settings, frozen=True):
 
     seed: Annotated[int, Meta(ge=0, lt=2**31)] = 0
     epochs: Count = 1500
-    steps_per_class: Annotated[int, Meta(ge=0)] = 600  # a cap on the epochs; 0 for none
+    steps_per_class: Annotated[int, Meta(ge=0)] = 1200  # a cap on the epochs; 0 for none
     batch_size: Annotated[int, Meta(ge=2)] = 32
     optimizer: Literal["muon", "adam", "sgd"] = "muon"
     learning_rate: Annotated[float, Meta(gt=0, le=10)] = 0.004

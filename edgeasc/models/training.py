@@ -157,4 +157,4 @@ def _host_scorer(model: bytes, extract: PcmMap) -> PcmMap:
 
 
 def _probabilities(scores: NDArray[np.int8]) -> Floats:
-    return (scores.astype(np.float32) + 128) / 256
+    return np.divide(scores + np.float32(128), 256, dtype=np.float32)
