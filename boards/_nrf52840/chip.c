@@ -1,5 +1,9 @@
-/* The nRF52840's clock, cache and UART. Its flash sets its own wait states. */
+/* The nRF52840's debug port, clock, cache and UART. Its flash sets its own wait states. */
 #include "nrf52840.h"
+
+#define FICR_INFO_VARIANT REGISTER(0x10000104u) /* four letters, such as "AAF0" */
+#define UICR_APPROTECT REGISTER(0x10001208u)
+#define APPROTECT_DISABLE REGISTER(0x40000558u)
 
 #define CLOCK_TASKS_HFCLKSTART REGISTER(0x40000000u)
 #define CLOCK_EVENTS_HFCLKSTARTED REGISTER(0x40000100u)
@@ -53,7 +57,16 @@ void board_transmit(void) {
     NVIC_ISPR(UART0_IRQ) = NVIC_BIT(UART0_IRQ);
 }
 
+/* From build code F on, the debug port locks at every power-up unless both the UICR and the
+ * firmware open it, and only erasing the whole chip would let a probe in again. */
+static void keep_debug_port(void) {
+    if ((uint8_t)(FICR_INFO_VARIANT >> 8) >= 'F') {
+        APPROTECT_DISABLE = UICR_APPROTECT;
+    }
+}
+
 void board_start(void) {
+    keep_debug_port();
     /* The internal oscillator is off by 1.5 % or more: too much for 16 kHz and for the UART. */
     CLOCK_EVENTS_HFCLKSTARTED = 0;
     CLOCK_TASKS_HFCLKSTART = 1;

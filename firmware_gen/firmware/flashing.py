@@ -36,7 +36,8 @@ _PYOCD_REMEDIES = {
     r"enter the number|more than one": "Name one of `{pyocd} list` with --port.",
     r"locked|approtect|protect": (
         "The chip is locked. Unlocking erases all of it, so edgeasc leaves that to you: "
-        "`{pyocd} erase --mass --target {target}`."
+        "`{pyocd} erase --mass --target {target}`. "
+        "On an nRF52840, `{pyocd} reset --target {target}` then keeps it unlocked."
     ),
 }
 _BOSSAC_REMEDIES = {

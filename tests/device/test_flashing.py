@@ -84,7 +84,7 @@ def test_pyocd_reads_our_arguments_as_never_erasing_the_chip(name, port, expecte
         ("Target type stm32g0b1retx not recognized.", "pack install stm32g0b1retx"),
         ("[Errno 13] Access denied (insufficient permissions)", "udev rules"),
         ("Enter the number of the debug probe or 'q' to quit", "with --port"),
-        ("NRF52840 APPROTECT enabled: not automatically unlocking", "leaves that to you"),
+        ("NRF52840 APPROTECT enabled: not automatically unlocking", "to you: .*--mass.* reset "),
         ("SWD/JTAG communication failure", "Check the cable"),
     ],
 )

@@ -63,14 +63,21 @@ def status(name, address, value):
 
 
 @functools.cache
-def trace(name):
-    """Return the (address, value) of each write from reset to sleep, then the microphone's."""
+def trace(name, variant=b"AAD0", protection=0xFFFF_FFFF):
+    """Return the (address, value) of each write from reset to sleep, then the microphone's.
+
+    `variant` and `protection` are an nRF52840's FICR.INFO.VARIANT and UICR.APPROTECT.
+    """
     board, image = load_board(name)[0], image_for(name)
     core = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB | unicorn.UC_MODE_MCLASS)
     core.mem_map(board.flash_start, board.flash_bytes)
     core.mem_write(board.flash_start, image.binary)
     core.mem_map(board.ram_start, board.ram_bytes)
     core.mem_write(board.ram_start, b"\xa5" * board.ram_bytes)
+    if name in NRFS:
+        core.mem_map(0x1000_0000, 0x2000)
+        core.mem_write(0x1000_0104, variant[::-1])
+        core.mem_write(0x1000_1208, protection.to_bytes(4, "little"))
     writes = []
     for base in (0x4000_0000, 0x5000_0000, CORE):
         core.mmio_map(
@@ -181,6 +188,15 @@ def test_nrf52840_registers(name, pins):
         port, bit = power[name]
         assert any(key == f"{port}.OUTSET" and bits[f"PIN{bit}"] for key, bits in decoded(name))
         assert last[f"{port}.PIN_CNF[{bit}]"]["DIR"] == 1
+
+
+@pytest.mark.parametrize(
+    ("variant", "protection", "expected"),
+    [(b"AAF0", 0x5A, 0x5A), (b"AAF0", 0, 0), (b"AAD0", 0x5A, None)],
+)
+def test_a_newer_nrf52840_keeps_its_debug_port_as_the_uicr_says(variant, protection, expected):
+    approtect_disable = 0x4000_0558
+    assert dict(trace("nrf52840dk", variant, protection)).get(approtect_disable) == expected
 
 
 @pytest.mark.parametrize(
