@@ -109,6 +109,7 @@ def build_dataset(
             cut=len(pending),
         )
         draft.summary = msgspec.to_builtins(summary)
+        draft.options = ["--skip-bad"] if problems else []
     journal.settle(keys[entry] for entry in outcomes)
     return summary
 

@@ -97,6 +97,8 @@ def test_every_problem_is_listed_with_its_row_before_any_work(tmp_path, run, mon
     assert all(a.startswith(b) for a, b in zip(summary.skipped, expected, strict=True))
     with pytest.raises(EdgeascError, match="--skip-bad"):
         build(run, table)
+    with open_run(run) as opened:
+        assert opened.command(DATASET).endswith(" --skip-bad")
 
 
 def test_damage_that_only_decoding_finds_loses_no_work(corpus, run):
