@@ -147,18 +147,21 @@ def _with_dcase_split(entries: list[Entry], folder: Path) -> list[Entry]:
 
 def _from_folders(root: Path) -> Iterator[Entry]:
     """List `[PARTITION/]CLASS/[GROUP/]FILE`."""
-    top = _visible(root, folders=True)
-    split = bool(top) and all(folder.name.casefold() in _PARTITIONS for folder in top)
-    for path in _audio_files(root, frozenset()):
-        name = path.relative_to(root).as_posix()
+    names = {path: path.relative_to(root).as_posix() for path in _audio_files(root, frozenset())}
+    top = {_PARTITIONS.get(name.split("/")[0].casefold()) for name in names.values() if "/" in name}
+    if not top:
+        return
+    split = None not in top or len(top - {None}) > 1  # among other folders, "train" is a class
+    for path, name in names.items():
         source = os.fsencode(name).decode(errors="replace")
         folders = source.split("/")[:-1]
-        given = _PARTITIONS[folders.pop(0).casefold()] if split and folders else None
+        given = _PARTITIONS.get(folders.pop(0).casefold()) if split and folders else None
         label = plain_name(folders[0]) if folders else ""
         group = plain_name(folders[1]) if len(folders) > 1 else source
         problem = None if label else "has no label: move it into its class's folder"
-        if top:
-            yield Entry(source, path, label, group, given=given, problem=problem)
+        if split and not given:
+            problem = "is outside the train, validation and test folders: move it into one"
+        yield Entry(source, path, label, group, given=given, problem=problem)
 
 
 def _audio_files(folder: Path, above: frozenset[Path]) -> Iterator[Path]:

@@ -104,6 +104,23 @@ def test_partition_folders_are_not_classes(tmp_path):
     }
 
 
+def test_other_folders_do_not_turn_partitions_into_classes(tmp_path):
+    class_folders(tmp_path / "train", count=2)
+    class_folders(tmp_path / "test", count=1)
+    clean = read_corpus(tmp_path).entries
+    (tmp_path / "docs").mkdir()
+    assert read_corpus(tmp_path).entries == clean
+    record(tmp_path / "extra/bus/a.wav")
+    stray, *others = read_corpus(tmp_path).entries
+    assert others == clean and "outside the train" in stray.problem
+
+
+def test_train_can_be_a_class(tmp_path):
+    class_folders(tmp_path, labels=("bus", "train"), count=1)
+    found = [(e.label, e.given, e.problem) for e in read_corpus(tmp_path).entries]
+    assert found == [("bus", None, None), ("train", None, None)]
+
+
 def test_esc50_as_distributed(tmp_path):
     root = tmp_path / "ESC-50-master"
     header = ["filename", "fold", "target", "category", "esc10", "src_file", "take"]
