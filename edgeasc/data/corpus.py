@@ -186,14 +186,14 @@ def _visible(folder: Path, *, folders: bool) -> list[Path]:
 def _select(
     entries: list[Entry], key: str, wanted: Sequence[str], value: Callable[[Entry], str]
 ) -> list[Entry]:
-    """Keep the entries that a recipe's filter names, and those too faulty to tell."""
-    present, names = {value(entry) for entry in entries}, set(map(plain_name, wanted))
-    if missing := names - present:
+    """Keep the entries that a recipe's filter names in any case, and those too faulty to tell."""
+    present, names = {value(entry) for entry in entries}, {plain_name(w).casefold() for w in wanted}
+    if missing := names - {name.casefold() for name in present}:
         raise EdgeascError(
             f"The recipe's `data.{key}` names {', '.join(sorted(missing))}, but the corpus has "
             f"{', '.join(sorted(present - {''})) or f'no {key}'}. Correct the recipe."
         )
-    return [entry for entry in entries if not names or value(entry) in names or not entry.label]
+    return [e for e in entries if not names or value(e).casefold() in names or not e.label]
 
 
 def _unify_groups(entries: list[Entry]) -> list[Entry]:

@@ -151,6 +151,14 @@ def test_filters_by_class_and_device(tmp_path):
         read_corpus(tmp_path, DataSettings(classes=("w",)))
 
 
+def test_a_filter_does_not_silently_drop_another_case(tmp_path):
+    rows = [("1", "bus", "a"), ("2", "bus", "A"), ("3", "Bus", "a"), ("4", "park", "a")]
+    write_csv(tmp_path / "meta.csv", [("filename", "label", "device"), *rows])
+    entries = read_corpus(tmp_path, DataSettings(classes=("bus",), devices=("a",))).entries
+    assert [entry.source for entry in entries] == ["1", "2", "3"]
+    assert "use one spelling" in entries[2].problem
+
+
 @pytest.mark.parametrize("lists", ["evaluation_setup", "evaluation_setup_crlf_variant"])
 def test_dcase_official_split(reference, tmp_path, lists):
     source = reference / "data/tau2020_meta"
