@@ -62,9 +62,7 @@ def read_table(path: Path) -> Table:
         raise EdgeascError(f"{path} is not valid CSV ({error}). Check its quotes.") from None
     names = [_key(cell) for cell in header]
     positions = _positions(names)
-    for column, position in positions.items():
-        if names.count(names[position]) > 1:
-            raise EdgeascError(f"{path} has two `{column}` columns. Rename or remove one.")
+    _check_unambiguous(path, names, positions)
     rows = []
     for number, cells in enumerate(body, start=above + 2):
         padded = cells + [""] * len(names)
@@ -110,6 +108,18 @@ def _positions(names: list[str]) -> dict[str, int]:
         for alias in reversed(aliases)
         if alias in names
     }
+
+
+def _check_unambiguous(path: Path, names: list[str], positions: dict[str, int]) -> None:
+    for column, position in positions.items():
+        if names.count(names[position]) > 1:
+            raise EdgeascError(f"{path} has two `{column}` columns. Rename or remove one.")
+        rivals = [f"`{alias}`" for alias in COLUMNS[column] if alias in names]
+        if len(rivals) > 1 and column not in names:
+            raise EdgeascError(
+                f"{path} has the columns {' and '.join(rivals)}, and each could be the {column}. "
+                f"Rename the right one to `{column}`."
+            )
 
 
 def _key(cell: str) -> str:

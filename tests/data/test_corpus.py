@@ -56,6 +56,8 @@ def test_spreadsheet_variants_read_alike(tmp_path, variant):
         (TABLE.encode("utf-16"), "CSV UTF-8"),
         (b"a.wav,bus\n", "no header row"),
         (b"filename,label,Label\n", "two `label` columns"),
+        (b"filename,label,location,speaker\n", "`location` and `speaker`.* `group`"),
+        (b"filename,class,category\n", "`category` and `class`.* `label`"),
         (b"filename,label\n", "no labelled recordings"),
         (b'filename,label,note\na.wav,bus,"loud\nb.wav,bus,\n', "quote"),
     ],
@@ -72,6 +74,13 @@ def test_text_written_to_a_table_stays_text(tmp_path_factory, label):
     write_table(path, ["filename", "label"], [["a.wav", label]])
     assert list(csv.reader(path.read_text("utf-8-sig").splitlines()))[1][1][0] not in "=+-@"
     assert read_table(path).rows[0].cells["label"] == label
+
+
+def test_a_columns_own_name_settles_which_is_meant(tmp_path):
+    (entry,) = entries_of(
+        tmp_path / "t.csv", "file,class,label,location,speaker,group\na,b,c,d,e,f"
+    )
+    assert (entry.source, entry.label, entry.group) == ("a", "c", "f")
 
 
 def test_spellings_of_a_group_are_one_group(tmp_path):
