@@ -94,13 +94,17 @@ def read_pcm(path: Path) -> NDArray[np.int16]:
 
 
 def probe_audio(path: Path) -> tuple[float, int]:
-    """Return a file's seconds and channels, having read only its header and its last sample."""
+    """Return a file's seconds and channels. It is decoded only if it does not state its length."""
     with _opened(path) as file:
+        stated = file.frames < _UNKNOWN_LENGTH
+        frames = file.frames if stated else sum(map(len, _decoded(path, file)))
+        if frames * SAMPLE_RATE < file.samplerate:
+            raise AudioError(path, "holds no audio")
         if file.format == "MP3" and not mp3_states_length(path):
             _check_estimate(path)
-        elif not _reaches_end(file):
+        elif stated and not _reaches_end(file):
             raise AudioError(path, _CUT_OFF)
-        return file.frames / file.samplerate, file.channels
+        return frames / file.samplerate, file.channels
 
 
 def stream_audio(
@@ -185,13 +189,11 @@ def _check_header(path: Path, file: soundfile.SoundFile) -> None:
         raise AudioError(path, _CUT_OFF)
     if file.samplerate < MIN_RATE:
         raise AudioError(path, f"is sampled at {file.samplerate} Hz, below the {MIN_RATE} Hz limit")
-    if file.frames * SAMPLE_RATE < file.samplerate:
-        raise AudioError(path, "holds no audio")
 
 
 def _reaches_end(file: soundfile.SoundFile) -> bool:
-    """Tell whether the last sample that a file declares, if it declares one, can be read."""
-    if file.frames >= _UNKNOWN_LENGTH or not soundfile.SoundFile.seekable(file):
+    """Tell whether the last sample that a file declares can be read."""
+    if not soundfile.SoundFile.seekable(file):
         return True
     try:
         file.seek(file.frames - 1)

@@ -102,6 +102,10 @@ def test_a_flac_from_a_pipe_is_read_to_the_end(tmp_path):
     content[22:42] = bytes(20)  # the sample count and the MD5 sum, which are written last
     path.write_bytes(content)
     np.testing.assert_array_equal(audio.to_int16(load_audio(path)), noise(0, 10))
+    assert audio.probe_audio(path) == (10, 1)
+    path.write_bytes(content[: content.index(b"\xff\xf8")])  # all before the first frame
+    with pytest.raises(EdgeascError, match="holds no audio"):
+        load_audio(path)
 
 
 @pytest.mark.parametrize(
