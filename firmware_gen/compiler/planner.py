@@ -1,9 +1,11 @@
 """Choose a kernel for each operation: the fastest set that keeps within RAM and flash."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+
+import numpy as np
 
 from firmware_gen.compiler.graph import Graph
 from firmware_gen.compiler.kernels.kernel import Kernel, Target, ceil_div
@@ -16,6 +18,7 @@ SHARED_CODE_BYTES = 1400  # copying, dispatch, and the compiler's own support ro
 STACK_BYTES = 400
 WINOGRAD_STACK_BYTES = 760
 MIN_DEFAULT_RAM = 8000
+BATCH_WORK = 20_000  # layers times steps, for each further change that one trial makes
 
 
 class DoesNotFit(EdgeascError):  # noqa: N818
@@ -72,8 +75,13 @@ class Plan:
         layers = sum(kernel.flash_bytes for kernel in self.kernels) - repeated
         return layers + constants + tables + SHARED_CODE_BYTES
 
-    def using(self, layer: int, kernel: Kernel) -> "Plan":
-        kernels = (*self.kernels[:layer], kernel, *self.kernels[layer + 1 :])
+    @property
+    def batch(self) -> int:
+        """How many kernels to change in one trial, so that a deep model takes no more trials."""
+        return 1 + len(self.kernels) * sum(kernel.steps for kernel in self.kernels) // BATCH_WORK
+
+    def using(self, changes: Mapping[int, Kernel]) -> "Plan":
+        kernels = tuple(changes.get(layer, kernel) for layer, kernel in enumerate(self.kernels))
         return Plan(self.graph, kernels, self.barriers)
 
     def with_best_barriers(self) -> "Plan":
@@ -120,27 +128,28 @@ def _shrunk(current: Plan, options: list[list[Kernel]], ram: float, flash: float
     everywhere = range(len(options))
     while True:
         if current.flash_bytes > flash:
-            move = _cheapest_saving(current, left, everywhere, lambda kernel: kernel.flash_bytes)
+            moves = _cheapest_savings(current, left, everywhere, lambda kernel: kernel.flash_bytes)
         elif current.least_ram_bytes > ram or current.ram_bytes > ram:
-            busiest = int(current.schedule.order[current.schedule.live_bytes.argmax()])
-            moves = (
-                _cheapest_saving(current, left, layers, lambda kernel: kernel.ram_bytes)
-                for layers in ([busiest], everywhere)
-            )
-            move = next(filter(None, moves), None)
+            busiest = np.argsort(-current.schedule.layer_peaks, kind="stable")[: current.batch]
+            moves = _cheapest_savings(current, left, busiest.tolist(), _ram_of)
+            moves = moves or _cheapest_savings(current, left, everywhere, _ram_of)
         else:
             return current
-        if move is None:
+        if not moves:
             return min(current, current.with_best_barriers(), key=lambda p: p.ram_bytes)
-        layer, kernel = move
-        left[layer].remove(current.kernels[layer])
-        current = current.using(layer, kernel)
+        for layer in moves:
+            left[layer].remove(current.kernels[layer])
+        current = current.using(moves)
 
 
-def _cheapest_saving(
+def _ram_of(kernel: Kernel) -> int:
+    return kernel.ram_bytes
+
+
+def _cheapest_savings(
     current: Plan, left: list[list[Kernel]], layers: Sequence[int], size: Callable[[Kernel], int]
-) -> tuple[int, Kernel] | None:
-    """Return the change of kernel that adds the least cost for each byte that it saves."""
+) -> dict[int, Kernel]:
+    """Return the batch of changes that add the least cost for each byte that they save."""
     prices = {
         (layer, kernel): (kernel.cost - now.cost) / (size(now) - size(kernel))
         for layer in layers
@@ -148,7 +157,17 @@ def _cheapest_saving(
         for kernel in left[layer]
         if size(kernel) < size(now)
     }
-    return min(prices, key=prices.__getitem__, default=None)
+    return _first_batch(sorted(prices, key=prices.__getitem__), current.batch)
+
+
+def _first_batch(moves: Iterable[tuple[int, Kernel]], count: int) -> dict[int, Kernel]:
+    """Take the first move of each of the first `count` layers."""
+    batch: dict[int, Kernel] = {}
+    for layer, kernel in moves:
+        batch.setdefault(layer, kernel)
+        if len(batch) == count:
+            break
+    return batch
 
 
 def _sped_up(current: Plan, options: list[list[Kernel]], ram: float, flash: float) -> Plan:
@@ -158,10 +177,16 @@ def _sped_up(current: Plan, options: list[list[Kernel]], ram: float, flash: floa
         for layer, now in enumerate(current.kernels)
         for kernel in options[layer]
     }
-    for layer, kernel in sorted(gains, key=gains.__getitem__, reverse=True):
-        if kernel.cost < current.kernels[layer].cost:
-            trial = current.using(layer, kernel)
-            fits = trial.flash_bytes <= flash and trial.least_ram_bytes <= ram
-            if fits and trial.ram_bytes <= ram:
-                current = trial
+
+    def promising(layer: int, kernel: Kernel) -> bool:
+        now = current.kernels[layer]
+        room = ram - current.stack_bytes - current.schedule.layer_peaks[layer]
+        return kernel.cost < now.cost and kernel.scratch_bytes - now.scratch_bytes <= room
+
+    untried = sorted(gains, key=gains.__getitem__, reverse=True)
+    while moves := _first_batch((move for move in untried if promising(*move)), current.batch):
+        untried = [move for move in untried if moves.get(move[0]) is not move[1]]
+        trial = current.using(moves)
+        if trial.flash_bytes <= flash and trial.least_ram_bytes <= ram and trial.ram_bytes <= ram:
+            current = trial
     return current

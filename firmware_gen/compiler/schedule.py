@@ -17,6 +17,7 @@ from firmware_gen.compiler.reader import require
 
 MAX_STEPS = 50_000
 SEARCH_STEPS = 400_000  # simulated steps that the search for barriers may spend
+MAX_CUT_SIZES = 8  # and how many sets of cuts it tries
 
 Indices = NDArray[np.int64]
 
@@ -53,6 +54,13 @@ class Schedule:
         taken = np.bincount(np.concatenate([b.born for b in self.blocks]), sizes, times)
         freed = np.bincount(np.concatenate([b.dies for b in self.blocks]) + 1, sizes, times)
         return np.cumsum(taken - freed)[:-1].astype(np.int64)
+
+    @cached_property
+    def layer_peaks(self) -> Indices:
+        """The most that is live while each layer runs."""
+        peaks = np.zeros(len(self.outputs), np.int64)
+        np.maximum.at(peaks, self.order, self.live_bytes)
+        return peaks
 
     @property
     def peak_bytes(self) -> int:
@@ -153,16 +161,32 @@ class Scheduler:
         return order
 
     def best_barriers(self) -> frozenset[int]:
+        """Return the barriers that give the lowest peak found."""
+        # In a long stack of equal tensors no single barrier helps, but one at every cut does.
+        sizes = {i: self.kernels[i].operation.output.size for i in self._cuts()}
+        limits = sorted(set(sizes.values()), reverse=True)[:MAX_CUT_SIZES]
+        cuts = [frozenset(i for i in sizes if sizes[i] <= limit) for limit in limits]
+        return min([self._greedy_barriers(), *cuts], key=self._peak)
+
+    def _peak(self, barriers: frozenset[int]) -> int:
+        return self.schedule(barriers).peak_bytes
+
+    def _cuts(self) -> set[int]:
+        """Return the layers that no branch goes around."""
+        bypassed = {i for edge in self._edges for i in range(edge.writer + 1, edge.reader)}
+        return set(range(len(self.kernels) - 1)) - bypassed
+
+    def _greedy_barriers(self) -> frozenset[int]:
         """Add barriers one at a time, for as long as one lowers the peak."""
         barriers: frozenset[int] = frozenset()
-        peak, trials = self.schedule().peak_bytes, SEARCH_STEPS // self.total_steps
+        peak, trials = self._peak(barriers), SEARCH_STEPS // self.total_steps
         sizes = {i: kernel.operation.output.size for i, kernel in enumerate(self.kernels[:-1])}
         while True:
             layers = [i for i in sorted(sizes, key=sizes.__getitem__) if sizes[i] < peak]
             layers = [i for i in layers if self.kernels[i].steps > 1 and self.kernels[i].rows]
             layers = layers[: max(trials, 0) // 2]
             trials -= len(layers)
-            peaks = [(self.schedule(barriers | {i}).peak_bytes, i) for i in layers]
+            peaks = [(self._peak(barriers | {i}), i) for i in layers]
             if not peaks or min(peaks)[0] >= peak:
                 return barriers
             peak, layer = min(peaks)

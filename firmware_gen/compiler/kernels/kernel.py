@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, ClassVar, Literal, TypeVar
 
 from numpy.typing import NDArray
@@ -95,7 +96,7 @@ class Kernel:
     def instructions(self) -> int:
         return round(self.work) + STEP_INSTRUCTIONS * self.steps
 
-    @property
+    @cached_property
     def cost(self) -> int:
         """What the planner minimises: instructions, and a price on the time that they hide."""
         hidden = WORD_PRICE * self.streamed_words + FLASH_PRICE * self.data_bytes
@@ -105,12 +106,12 @@ class Kernel:
     def data_bytes(self) -> int:
         return sum(aligned(array.values.nbytes) for array in self.arrays)
 
-    @property
+    @cached_property
     def flash_bytes(self) -> int:
         routines = sum(routine.code_bytes for routine in self.routines)
         return self.data_bytes + routines + self.code_bytes + LAYER_CODE_BYTES
 
-    @property
+    @cached_property
     def ram_bytes(self) -> int:
         """What one step needs at once: its rows, scratch and state."""
         output = self.operation.output
