@@ -6,12 +6,14 @@
 #define INLINE static inline __attribute__((always_inline, unused))
 #define OUTLINE static __attribute__((noinline, unused))
 #define UNROLLED _Pragma("GCC unroll 8")
+#define ROLLED _Pragma("GCC unroll 1") /* where unrolling would swell the stack and the code */
 #else
 #define MAY_ALIAS
 #define ALIGNED
 #define INLINE static inline
 #define OUTLINE static
 #define UNROLLED
+#define ROLLED
 #endif
 
 #if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__

@@ -19,25 +19,34 @@ from firmware_gen.compiler.kernels.sliding import Slide, slides
 from firmware_gen.compiler.requantization import Scaling, scaling_of
 
 MAX_UNROLLED_TAPS = 128
+MAX_MULTIPLIER = 64  # within the reach of STRB's increment
 
 
 @dataclass(frozen=True)
 class Channelwise(Routine):
-    """Sums four channels at a time over all taps. DSP cores take a line, and requantize too."""
+    """Sums four channels at a time over all taps. DSP cores take a line, and requantize too.
+
+    Where the channels do not make whole blocks, the last block overlaps the one before it.
+    """
 
     kind: ClassVar[str] = "channelwise"
 
     taps: tuple[int, ...]
-    channels: int
+    channels: int  # of the input
+    multiplier: int  # a call makes one of each input channel's outputs
     pixel_step: int
     wide: bool
     rounds_negatives: bool
 
     @property
+    def overlap(self) -> int:
+        return -self.channels % BLOCK
+
+    @property
     def instructions(self) -> float:
         """Per block of channels."""
         if self.isa == "thumb1":
-            return 14 + 17.5 * len(self.taps)
+            return 14 + (19 if self.overlap else 17.5) * len(self.taps)
         pairs, odd = divmod(len(self.taps), 2)
         per_sum = 4.5 + self.rounds_negatives + (not self.wide)
         return 5 + pairs * (13 if self.wide else 17) + odd * 8 + BLOCK * per_sum
@@ -51,18 +60,18 @@ def convolutions(operation: Convolution, target: Target) -> Iterator[Kernel]:
     if operation.weights.shape[3] > 1 or operation.pool != (1, 1):
         return
     scaling, channels = scaling_of(operation), operation.output.channels
-    blocked, wide = (
-        channels == operation.groups and channels % BLOCK == 0,
-        target.optimize == "speed",
-    )
+    multiplier, wide = channels // operation.groups, target.optimize == "speed"
+    blocked = multiplier == 1 and channels % BLOCK == 0
     tunable = target.pick(dsp=scaling.saturates, thumb1=wide, c=False)
+    tunable &= operation.groups >= BLOCK and multiplier <= MAX_MULTIPLIER
     for walk in slides(operation, operation.window, target):
         yield _portable(operation, target, walk, scaling, BLOCK if blocked else 1)
-        if blocked and tunable and len(walk.taps) <= MAX_UNROLLED_TAPS:
+        if tunable and len(walk.taps) <= MAX_UNROLLED_TAPS:
             routine = Channelwise(
                 target.isa,
                 tuple(walk.taps),
-                channels,
+                operation.groups,
+                multiplier,
                 walk.pixel_step,
                 wide,
                 scaling.rounds_negatives,
@@ -99,10 +108,13 @@ def _tuned(
     operation: Convolution, target: Target, walk: Slide, scaling: Scaling, routine: Channelwise
 ) -> Kernel:
     taps, size = len(walk.taps), operation.output.size
-    w: NDArray[Any] = operation.weights.reshape(-1, BLOCK, taps)
-    bias = operation.bias.reshape(-1, BLOCK)
-    work = walk.instructions(target) + size / BLOCK * routine.instructions
-    work += 8 * size / routine.channels
+    starts = np.minimum(np.arange(0, routine.channels, BLOCK), routine.channels - BLOCK)
+    first_outputs = routine.multiplier * (starts[:, None] + np.arange(BLOCK))
+    blocks = np.vstack([first_outputs + call for call in range(routine.multiplier)])
+    w: NDArray[Any] = operation.weights.reshape(-1, taps)[blocks]
+    bias = operation.bias[blocks]
+    work = walk.instructions(target)
+    work += size / routine.channels * (len(starts) * routine.instructions + 8)
     if target.isa == "thumb1":
         stream = np.hstack([bias, w.transpose(0, 2, 1).reshape(len(w), -1)]).astype(np.int32)
         comment = "for each block: 4 initial sums, then weights as [tap][channel]"
@@ -117,7 +129,7 @@ def _tuned(
             (doubling * bias).astype(np.int32),
             pairs,
             w[:, [0, 2, 1, 3] if routine.wide else [0, 1, 2, 3], taps - taps % 2 :],
-            scaling.table.astype(np.int32),
+            scaling.table[blocks].astype(np.int32),
         ]
         rows = [np.ascontiguousarray(p).reshape(len(w), -1).view(np.int32) for p in parts if p.size]
         comment = "for each block: 4 initial sums, packed taps, 4 x (multiplier, addend, shift)"

@@ -32,7 +32,7 @@ def pools(operation: Pool, target: Target) -> Iterator[Kernel]:
             walk.rows,
             walk.instructions(target) + operation.output.size * per_value,
             scratch_bytes=walk.scratch_bytes,
-            code_bytes=450,
+            code_bytes=target.pick(dsp=600, thumb1=800, c=600),
             values={"walk": walk, "by_words": by_words},
         )
 
