@@ -3,15 +3,17 @@
 A step covers one output row, as a few lines of pixels; when the output is a single column, it
 covers one vertical line. A line's input region is first copied to scratch with its padding, so
 inner loops see neither borders nor scattered rows, and address every tap by a constant.
+The copy leaves out the rows that a dilated window skips: it is then one band for each row of taps.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from firmware_gen.compiler.graph import Operation, Pair, View, Window
 from firmware_gen.compiler.kernels.kernel import Read, Target, aligned, ceil_div, rows_per_step
 
 REGION_BYTES = (2048, 512)  # lines are cut short to keep the copy within one of these
 LINE_INSTRUCTIONS = 25
+MIN_SKIPPED_BYTES = 256  # between two bands; less is quicker to copy than to skip
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class Slide:
     rows: int  # output rows in a step
     span: int  # output pixels in a full line
     region: Region
+    bands: int  # regions in the copy, a dilation apart
     copies: bool  # otherwise lines read the input where it lies
 
     @property
@@ -59,12 +62,13 @@ class Slide:
 
     @property
     def read(self) -> Read:
-        view, rows = self.region.view, self.region.rows
+        view = self.region.view
+        rows = (self.bands - 1) * self.window.dilation[0] + self.region.rows
         return Read(view, rows, self.rows * self.advance[0], -self.window.before[0])
 
     @property
     def scratch_bytes(self) -> int:
-        return self.region.size if self.copies else 0
+        return self.bands * self.region.size if self.copies else 0
 
     @property
     def pixel_step(self) -> int:
@@ -90,10 +94,11 @@ class Slide:
         """Return the bytes from an input pixel to one further down and across."""
         view = self.region.view
         pitch = self.region.pitch if self.copies else view.row_bytes
-        return rows * pitch + columns * view.channels
+        band, rows = divmod(rows, self.window.dilation[0]) if self.bands > 1 else (0, rows)
+        return band * self.region.size + rows * pitch + columns * view.channels
 
     def instructions(self, target: Target) -> float:
-        per_line = LINE_INSTRUCTIONS + self.copies * self.region.instructions(target)
+        per_line = LINE_INSTRUCTIONS + self.copies * self.bands * self.region.instructions(target)
         return sum(self.lines.values()) * per_line
 
 
@@ -119,9 +124,16 @@ def _slide(operation: Operation, window: Window, target: Target, pool: Pair, lim
     padded = window.before != (0, 0) or whole.rows > source.height or whole.columns > source.width
     copies = padded or not (region(rows, 1).rows == 1 or source.buffer == target.input_buffer)
 
+    band = (rows * pool[0] - 1) * window.stride[0] + 1  # the rows that one tap reads in a step
+    skipped = (window.dilation[0] - band) * region(1, output.width).pitch
+    bands = window.size[0] if copies and skipped >= MIN_SKIPPED_BYTES else 1
+
+    def part(columns: int) -> Region:
+        return replace(region(rows, columns), rows=band) if bands > 1 else region(rows, columns)
+
     span, pieces = output.width, 1
-    while copies and span > 2 and region(1, span).size > limit:
+    while copies and span > 2 and bands * part(span).size > limit:
         pieces += 1
         span = 2 * ceil_div(output.width, 2 * pieces)  # even, since pixels go in pairs
     advance = window.stride[0] * pool[0], window.stride[1] * pool[1]
-    return Slide(output, window, advance, rows, max(span, rows), region(rows, span), copies)
+    return Slide(output, window, advance, rows, max(span, rows), part(span), bands, copies)
