@@ -5,7 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from firmware_gen.compiler.kernels.kernel import aligned
+from firmware_gen.compiler.reader import require
 from firmware_gen.compiler.schedule import Blocks, Indices, Schedule
+
+MAX_ARENA_BYTES = 1 << 27  # keeps every offset within what the C and the assembly can hold
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +36,7 @@ def allocate(schedule: Schedule) -> Arena:
         if trials[-1][0] == schedule.peak_bytes:
             break
     size, offsets = min(trials, key=lambda trial: trial[0])
+    require(size <= MAX_ARENA_BYTES, f"The model needs over {MAX_ARENA_BYTES >> 20} MiB of RAM.")
     return Arena(size, dict(zip(groups, np.split(offsets, np.cumsum(counts)[:-1]), strict=True)))
 
 

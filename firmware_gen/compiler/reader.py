@@ -132,6 +132,11 @@ def _read(content: bytes) -> Model:
                 vars(options) if options else {},
             )
         )
+    used = sum(t.data.nbytes for op in operators for t in op.inputs if t and t.data is not None)
+    require(
+        used <= MAX_FILE_BYTES,
+        f"The model's weights, counted at each use, are over {MAX_FILE_BYTES >> 20} MiB.",
+    )
     ends = operands(graph.InputsAsNumpy()), operands(graph.OutputsAsNumpy())
     return Model(*ends, tuple(operators))
 

@@ -98,3 +98,17 @@ def test_mutations_are_refused_or_compile_to_what_tflite_micro_computes():
     inputs = inputs_for((1, 4, 4, 1))
     for mutant in accepted[:4]:
         np.testing.assert_array_equal(HostModel(mutant)(inputs), tflite_micro(mutant, inputs))
+
+
+def test_an_arena_too_large_to_address():
+    b = Builder((1, 4, 4, 512))
+    model = b.finish(b.pool(b.input, "MAX_POOL_2D", (4096, 2048), (1, 1), "same"))
+    assert "over 128 MiB of RAM" in refusal(model)
+
+
+def test_weights_that_many_operators_share():
+    b = Builder((1, 256))
+    x = b.dense(b.input, 256)
+    for _ in range(600):
+        x = b.operator("FULLY_CONNECTED", [x, *b.graph.operators[0].inputs[1:]], b.like(x, x.shape))
+    assert "counted at each use, are over 32 MiB" in refusal(b.finish(x))
