@@ -171,6 +171,11 @@ class Pad(Operation):
 
 
 @dataclass(frozen=True, eq=False)
+class Transpose(Operation):
+    """Swaps the rows and columns of the model's input."""
+
+
+@dataclass(frozen=True, eq=False)
 class Softmax(Operation):
     """`exponentials[d]` is, in Q0.31, e to the score that lies d steps below a pixel's greatest."""
 

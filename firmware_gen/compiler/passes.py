@@ -19,10 +19,12 @@ from firmware_gen.compiler.graph import (
     Pool,
     Reduce,
     Requantization,
+    Transpose,
     View,
     Weighted,
     Window,
 )
+from firmware_gen.compiler.reader import MAX_TENSORS
 from firmware_gen.compiler.requantization import is_monotonic, without_constant_channels
 
 MAX_FUSED_POOL = 16  # sums behind one output
@@ -37,6 +39,32 @@ def optimize(graph: Graph) -> Graph:
     for rule in (_fold_padding, _merge_lookups, _pool_before_lookup, _fuse_pool):
         operations = _rewritten(operations, rule)
     return replace(graph, operations=_in_written_rows([_upright(op) for op in operations]))
+
+
+def transposed(graph: Graph) -> Graph | None:
+    """Return a graph that runs a wide input column by column, or None if a reshape forbids it."""
+    views = [view for operation in graph.operations for view in operation.inputs]
+    source = next((view for view in views if view.buffer == graph.input_buffer), None)
+    if not source or not 1 < source.height < source.width:
+        return None
+    written = {source.buffer: source} | {op.output.buffer: op.output for op in graph.operations}
+    # The other readers of a buffer, and the model's caller, need its bytes to stay in order.
+    for view in views:
+        writer = written.get(view.buffer)
+        if view != writer and not (_is_line(view) and _is_line(writer or view)):
+            return None
+    if not _is_line(graph.operations[-1].output):
+        return None
+    copy = replace(source, buffer=MAX_TENSORS)  # a number that no tensor has
+    operations: list[Operation] = [Transpose("TRANSPOSE", (source,), _turned_view(copy))]
+    for operation in graph.operations:
+        inputs = tuple(copy if view == source else view for view in operation.inputs)
+        operations.append(_upright(_turned(replace(operation, inputs=inputs))))
+    return replace(graph, operations=_in_written_rows(operations))
+
+
+def _is_line(view: View) -> bool:
+    return 1 in (view.height, view.width)
 
 
 def _simplified(operation: Operation) -> Operation:
@@ -136,25 +164,36 @@ def _fuse_pool(first: Operation, second: Operation) -> tuple[Operation, ...] | N
 def _upright(operation: Operation) -> Operation:
     """See a single row as a column, which has the same bytes, so that it streams too."""
     views = (*operation.inputs, operation.output)
-    if any(view.height > 1 for view in views):
-        return operation
-    turned = [View(view.buffer, view.width, 1, view.channels) for view in views]
-    operation = replace(operation, inputs=tuple(turned[:-1]), output=turned[-1])
+    return operation if any(view.height > 1 for view in views) else _turned(operation)
+
+
+def _turned(operation: Operation) -> Operation:
+    """Return the same operation on tensors whose rows and columns are swapped."""
+    source, inputs = operation.inputs[0], tuple(map(_turned_view, operation.inputs))
+    operation = replace(operation, inputs=inputs, output=_turned_view(operation.output))
     if isinstance(operation, Convolution):
-        weights, pool = operation.weights.transpose(0, 2, 1, 3), _swapped(operation.pool)
-        return replace(operation, weights=weights, pool=pool, window=_turned(operation.window))
+        weights, window = operation.weights.swapaxes(1, 2), _turned_window(operation.window)
+        return replace(operation, weights=weights, pool=_swapped(operation.pool), window=window)
+    if isinstance(operation, Dense):
+        weights = operation.weights.reshape(-1, *source.shape).swapaxes(1, 2)
+        return replace(operation, weights=weights.reshape(operation.weights.shape))
     if isinstance(operation, Pool):
-        return replace(operation, window=_turned(operation.window))
+        return replace(operation, window=_turned_window(operation.window))
     if isinstance(operation, Pad):
-        return replace(operation, before=(operation.before[1], 0, operation.before[2]))
+        top, left, front = operation.before
+        return replace(operation, before=(left, top, front))
     return operation
+
+
+def _turned_view(view: View) -> View:
+    return replace(view, height=view.width, width=view.height)
 
 
 def _swapped(pair: Pair) -> Pair:
     return pair[1], pair[0]
 
 
-def _turned(window: Window) -> Window:
+def _turned_window(window: Window) -> Window:
     pairs = window.size, window.stride, window.dilation, window.before
     size, stride, dilation, before = map(_swapped, pairs)
     return Window(size, stride, dilation, before, window.fill)

@@ -11,6 +11,7 @@ from firmware_gen.compiler.graph import Graph
 from firmware_gen.compiler.kernels.kernel import Kernel, Target, ceil_div
 from firmware_gen.compiler.kernels.selection import candidates
 from firmware_gen.compiler.memory import Arena, allocate
+from firmware_gen.compiler.passes import transposed
 from firmware_gen.compiler.schedule import Schedule, Scheduler
 from firmware_gen.errors import EdgeascError
 
@@ -19,6 +20,8 @@ STACK_BYTES = 400
 WINOGRAD_STACK_BYTES = 760
 MIN_DEFAULT_RAM = 8000
 BATCH_WORK = 20_000  # layers times steps, for each further change that one trial makes
+
+Options = list[list[Kernel]]  # for each layer, the cheapest first
 
 
 class DoesNotFit(EdgeascError):  # noqa: N818
@@ -70,10 +73,20 @@ class Plan:
         read = {view.buffer for kernel in self.kernels for view in kernel.operation.inputs}
         constants = sum(self.graph.constants[i].size for i in read & self.graph.constants.keys())
         tables = sum(kernel.steps * (10 + 2 * len(kernel.reads)) for kernel in self.kernels)
+        # A reader that sees a buffer in other rows than its writer's may need an entry for each.
+        written = {
+            kernel.operation.output.buffer: kernel.operation.output for kernel in self.kernels
+        }
+        views = {read.view for kernel in self.kernels for read in kernel.reads}
+        tables += sum(4 * v.height for v in views if written.get(v.buffer, v).height != v.height)
         routines = [routine for kernel in self.kernels for routine in kernel.routines]
         repeated = sum(r.code_bytes for r in routines) - sum(r.code_bytes for r in set(routines))
         layers = sum(kernel.flash_bytes for kernel in self.kernels) - repeated
         return layers + constants + tables + SHARED_CODE_BYTES
+
+    @property
+    def cost(self) -> int:
+        return sum(kernel.cost for kernel in self.kernels)
 
     @property
     def batch(self) -> int:
@@ -104,14 +117,12 @@ def plan(
     graph: Graph, target: Target, *, ram_wish: int, ram_bytes: int | None, flash_bytes: int | None
 ) -> Plan:
     """Plan within the limits or refuse. Without a limit on RAM, aim for `ram_wish`."""
-    options = [candidates(operation, target) for operation in graph.operations]
-    fastest = Plan(graph, tuple(kernels[0] for kernels in options)).with_best_barriers()
     flash = math.inf if flash_bytes is None else flash_bytes
-    ram = ram_wish if ram_bytes is None else ram_bytes
-    best = _shrunk(fastest, options, ram, flash)
-    if ram_bytes is None:
-        # A wish that cannot be met is no reason to give up speed for a last few bytes.
-        ram = ram if best.ram_bytes <= ram else round(1.05 * best.ram_bytes)
+    aim, ram, slack = (ram_wish, math.inf, 1.05) if ram_bytes is None else (ram_bytes, ram_bytes, 1)
+    best = min(
+        (_fitted(one, target, aim, flash, slack) for one in (graph, transposed(graph)) if one),
+        key=lambda p: (max(p.flash_bytes, flash), max(p.ram_bytes, aim), p.cost),
+    )
     if best.ram_bytes > ram or best.flash_bytes > flash:
         needs = [("RAM", best.ram_bytes, ram), ("flash", best.flash_bytes, flash)]
         short = [
@@ -119,10 +130,22 @@ def plan(
         ]
         message = f"The model does not fit: at its smallest it needs {' and '.join(short)}."
         raise DoesNotFit(message, best.ram_bytes, best.flash_bytes)
-    return _sped_up(best, options, ram, flash)
+    return best
 
 
-def _shrunk(current: Plan, options: list[list[Kernel]], ram: float, flash: float) -> Plan:
+def _fitted(graph: Graph, target: Target, ram: float, flash: float, slack: float) -> Plan:
+    """Return the fastest plan within the limits, or else the smallest."""
+    options = [candidates(operation, target) for operation in graph.operations]
+    fastest = Plan(graph, tuple(kernels[0] for kernels in options)).with_best_barriers()
+    small = _shrunk(fastest, options, ram, flash)
+    if small.flash_bytes > flash:
+        return small
+    # A wish that cannot be met is no reason to give up speed for a last few bytes.
+    ram = ram if small.ram_bytes <= ram else round(slack * small.ram_bytes)
+    return _sped_up(small, options, ram, flash)
+
+
+def _shrunk(current: Plan, options: Options, ram: float, flash: float) -> Plan:
     """Give up speed where it buys the most, until the plan fits or nothing is left to give."""
     left = [list(kernels) for kernels in options]
     everywhere = range(len(options))
@@ -147,7 +170,7 @@ def _ram_of(kernel: Kernel) -> int:
 
 
 def _cheapest_savings(
-    current: Plan, left: list[list[Kernel]], layers: Sequence[int], size: Callable[[Kernel], int]
+    current: Plan, left: Options, layers: Sequence[int], size: Callable[[Kernel], int]
 ) -> dict[int, Kernel]:
     """Return the batch of changes that add the least cost for each byte that they save."""
     prices = {
@@ -170,7 +193,7 @@ def _first_batch(moves: Iterable[tuple[int, Kernel]], count: int) -> dict[int, K
     return batch
 
 
-def _sped_up(current: Plan, options: list[list[Kernel]], ram: float, flash: float) -> Plan:
+def _sped_up(current: Plan, options: Options, ram: float, flash: float) -> Plan:
     """Take back the sacrifices that turned out not to be needed, the greatest first."""
     gains = {
         (layer, kernel): now.cost - kernel.cost

@@ -15,6 +15,7 @@ from firmware_gen.compiler.graph import (
     Operation,
     Pad,
     Softmax,
+    Transpose,
 )
 from firmware_gen.compiler.kernels.kernel import (
     Array,
@@ -65,6 +66,10 @@ def softmaxes(operation: Softmax, target: Target) -> Iterator[Kernel]:
     table = Array("exponentials", values, "Q0.31, by the gap to the greatest score")
     per_value = (30 + 120 / operation.output.channels) * target.pick(dsp=1, thumb1=3, c=1)
     yield _by_rows(operation, "softmax", per_value, arrays=(table,))
+
+
+def transposes(operation: Transpose, target: Target) -> Iterator[Kernel]:
+    yield _by_rows(operation, "transpose", 5)
 
 
 def linear_sum(operation: Binary) -> LinearSum | None:

@@ -18,6 +18,7 @@ FAMILIES: dict[type, tuple[Callable[[Any, Target], Iterator[Kernel]], ...]] = {
     graph.Pool: (pooling.pools,),
     graph.Reduce: (pooling.reductions,),
     graph.Softmax: (elementwise.softmaxes,),
+    graph.Transpose: (elementwise.transposes,),
 }
 
 
