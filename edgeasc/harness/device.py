@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from edgeasc.harness.link import POLL_SECONDS, Link, Message, Refusal, RefusedError, SilenceError
 from firmware_gen.errors import EdgeascError
-from firmware_gen.firmware.application import listen_digest
 from firmware_gen.frontend.settings import SAMPLE_RATE
+from firmware_gen.library.application import listen_digest
 from firmware_gen.library.decision import Decision
 from firmware_gen.library.settings import ListenSettings
 from firmware_gen.library.spec import ClassifierSpec

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 
 from firmware_gen.ctext import read_c, render
 from firmware_gen.errors import EdgeascError
-from firmware_gen.firmware.application import application_sources
 from firmware_gen.firmware.boards import PLATFORM, Board
+from firmware_gen.library.application import application_sources
 from firmware_gen.library.emit import Library
 from firmware_gen.library.settings import ListenSettings
 from firmware_gen.toolchain import C_FLAGS, target_flags, write_sources, zig

@@ -1,7 +1,7 @@
 """A library laid out for other people's projects: a CMake target and an Arduino library."""
 
 from firmware_gen.ctext import render
-from firmware_gen.firmware.application import application_sources
+from firmware_gen.library.application import application_sources
 from firmware_gen.library.emit import Library, emit_library
 from firmware_gen.library.settings import ListenSettings
 from firmware_gen.library.spec import ClassifierSpec

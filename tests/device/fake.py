@@ -8,7 +8,7 @@ import numpy as np
 
 from edgeasc.harness.device import BLOCK_SAMPLES, Device
 from edgeasc.harness.link import Link
-from firmware_gen.firmware.application import application_sources
+from firmware_gen.library.application import application_sources
 from firmware_gen.library.emit import emit_library
 from firmware_gen.library.settings import ListenSettings
 from firmware_gen.toolchain import host_library
