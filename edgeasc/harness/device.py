@@ -86,7 +86,11 @@ class Device:
             scores = np.frombuffer(payload[_DECISION.size :], np.int8).tolist()
             yield Decision.of(spec, listen, window, outcome, label, confidence, scores)
         windows = 1 + (samples - spec.samples) // stride
-        self.lost_messages = max(self.lost_messages, windows - heard - self.overruns)
+        unheard = max(0, windows - heard - self.overruns - self.lost_messages)
+        if self.overruns:  # the last windows that it drops have no decision to report them
+            self.overruns += unheard
+        else:
+            self.lost_messages += unheard
 
     def record(self, *, samples: int = 0, settle_blocks: int = 0) -> Iterator[NDArray[np.int16]]:
         """Yield what the microphone hears. A block that is lost becomes silence, and is counted."""

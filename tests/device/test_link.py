@@ -212,8 +212,10 @@ def test_windows_that_the_network_misses_are_counted():
     board = FakeBoard(sound=SOUND)
     board.blocks_per_read = 200
     device = board.connect()
-    list(device.listen(samples=len(SOUND)))
+    heard = list(device.listen(samples=len(SOUND)))
     assert device.overruns > 0
+    windows = len(list(HostClassifier(spec()).listen([SOUND], LISTEN)))
+    assert (device.overruns, device.lost_messages) == (windows - len(heard), 0)
 
 
 def test_a_board_without_a_microphone_says_so():
