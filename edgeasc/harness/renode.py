@@ -23,8 +23,8 @@ CYCLES_PER_INSTRUCTION = 1.5
 START_SECONDS = 120
 
 # Waits for this process to close its pipe or to die, by any signal, and then ends its own process
-# group, which holds the emulator.
-_WATCHDOG = 'read -r _; rm -rf -- "$1"; kill -KILL 0'
+# group, which holds the emulator. SIGALRM ends that first, or it would still write to its folder.
+_WATCHDOG = 'read -r _; trap "" ALRM; kill -ALRM 0; rm -rf -- "$1"; kill -KILL 0'
 
 
 @contextmanager
