@@ -11,6 +11,7 @@ from firmware_gen.library.spec import ClassifierSpec
 VERSION = 1
 NETWORK = "model.tflite"
 DESCRIPTION = "classifier.json"
+SYNTHETIC_NOTE = "This model was trained on synthetic audio, and knows no real scene."
 
 
 def save_classifier(folder: Path, spec: ClassifierSpec) -> None:

@@ -42,6 +42,7 @@ def command(
     """
     import msgspec
 
+    from edgeasc.classifier import SYNTHETIC_NOTE
     from edgeasc.export import FIRMWARE, export_run
     from edgeasc.run import EXPORT, open_run
 
@@ -63,7 +64,7 @@ def command(
         f"Of the RAM, {made.arena_bytes:,} is the arena and {made.stack_bytes:,} the stack.",
         f"Images:  {folder / FIRMWARE / 'firmware'}.{{{','.join(images)}}}",
         f"Library: {folder / 'library'} (CMake), {folder / 'arduino'} (Arduino)",
-        *["This model was trained on synthetic audio, and knows no real scene."] * made.synthetic,
+        *[SYNTHETIC_NOTE] * made.synthetic,
     ]
     value = msgspec.to_builtins(made) | {
         "board": made.board.name,

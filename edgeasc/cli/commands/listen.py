@@ -37,6 +37,7 @@ def command(
     """
     import msgspec
 
+    from edgeasc.classifier import SYNTHETIC_NOTE
     from edgeasc.data.dataset import load_dataset
     from edgeasc.export import load_export
     from edgeasc.harness.listening import listen, playable, sampler
@@ -56,7 +57,7 @@ def command(
     if heard.recorded_seconds:
         lines.append(f"Saved {heard.recorded_seconds:.1f} s in {record}.")
     if export.spec.synthetic:
-        lines.append("This model was trained on synthetic audio, and knows no real scene.")
+        lines.append(SYNTHETIC_NOTE)
     failures = []
     if heard.overruns:
         failures.append(

@@ -30,7 +30,7 @@ def command(files: tuple[Path, ...], run_path: Path, timeline: bool, windows: bo
     import msgspec
     from tqdm import tqdm
 
-    from edgeasc.classifier import load_classifier
+    from edgeasc.classifier import SYNTHETIC_NOTE, load_classifier
     from edgeasc.data.audio import AudioError
     from edgeasc.prediction import predict
     from edgeasc.run import open_run
@@ -51,7 +51,7 @@ def command(files: tuple[Path, ...], run_path: Path, timeline: bool, windows: bo
         values.append(msgspec.to_builtins(prediction, enc_hook=str) | {"synthetic": spec.synthetic})
         lines += _lines(prediction, timeline=timeline or prediction.seconds > CLIP_SECONDS)
     if spec.synthetic and lines:
-        lines.append("This model was trained on synthetic audio, and knows no real scene.")
+        lines.append(SYNTHETIC_NOTE)
     return Result(values, "\n".join(lines), "\n".join(problems) or None)
 
 
