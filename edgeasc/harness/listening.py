@@ -49,7 +49,7 @@ def playable(path: Path, least_samples: int) -> Pcm:
 
 def sampler(dataset: Dataset, scenes: int = 4) -> Pcm:
     """Return test recordings of a few different classes, end to end."""
-    clips = {clip.label: clip for clip in dataset.part("test") or dataset.clips}
+    clips = {clip.label: clip for clip in dataset.part("test")}
     return np.concatenate([dataset.recording(clip) for clip in list(clips.values())[:scenes]])
 
 
