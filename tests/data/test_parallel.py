@@ -13,20 +13,7 @@ import pytest
 from edgeasc import EdgeascError
 from edgeasc.parallel import cores, parallel_map
 from tests.data.corpora import build, class_folders, contents
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
-
-
-def has_ended(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
+from tests.processes import eventually, has_ended
 
 
 @pytest.mark.parametrize("threads", [True, False])

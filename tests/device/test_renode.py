@@ -6,7 +6,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import psutil
@@ -21,6 +20,7 @@ from edgeasc.run import VERIFY, open_run
 from firmware_gen.errors import EdgeascError
 from firmware_gen.firmware.boards import board_names
 from tests.device.runs import recipe_file
+from tests.processes import eventually, has_ended
 
 pytestmark = pytest.mark.xdist_group("renode")
 
@@ -107,17 +107,7 @@ def test_the_emulator_opens_no_socket_and_dies_with_a_killed_command(run):
         sockets = [child.net_connections("all") for child in children]
         command.kill()
     assert len(children) >= 2 and not any(sockets)
-
-    def alive(process):
-        try:
-            return process.status() != psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return False
-
-    deadline = time.monotonic() + 20
-    while any(map(alive, children)):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
+    eventually(lambda: all(map(has_ended, children)), seconds=20)
     assert work.name.startswith("edgeasc-renode-") and not work.exists()
 
 
