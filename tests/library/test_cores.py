@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from benchmarks.bench_frontend import SPECTRUM, Frontend
 from benchmarks.emulator import Machine
 from firmware_gen.library.emit import emit_library
-from firmware_gen.library.footprint import frontend_instructions, state_bytes
+from firmware_gen.library.footprint import STACK_BYTES, frontend_instructions, state_bytes
 from firmware_gen.library.host import HostClassifier
 from firmware_gen.library.settings import ListenSettings
 from firmware_gen.toolchain import C_FLAGS, write_sources
@@ -102,6 +103,18 @@ def test_the_predicted_instructions_are_a_little_high_and_within_budget(kind, cp
     counted = machine.measure("scene_clip_push", clip, pcm, spec.samples).instructions
     assert counted < frontend_instructions(spec.frontend, spec.samples, cpu) < 1.15 * counted
     assert cpu != "cortex-m4" or counted < 1_100_000
+
+
+@pytest.mark.parametrize("kind", ["log-mel", "paper"])
+def test_listening_takes_under_6_kb_beside_the_stored_frames(kind):
+    spec = classifier(kind)
+    rows, columns = spec.frontend.shape(spec.samples)
+    ring = spec.frontend.frames(spec.samples) * columns * (4 if spec.frontend.resize else 1)
+    assert state_bytes(spec) + STACK_BYTES - ring - rows * columns < 6 * 1024
+
+
+def test_the_window_and_fft_take_half_of_cmsis_dsps_q31_fft():
+    assert Frontend(SPECTRUM, "cortex-m4", "clang").spectrum() <= 18_500
 
 
 def test_a_late_poll_drops_whole_windows_and_counts_them():
