@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from elftools.elf.constants import P_FLAGS
 from elftools.elf.elffile import ELFFile
 from msgspec.structs import replace
 
@@ -113,7 +114,7 @@ def _load(elf: bytes, board: Board) -> tuple[bytes, int]:
     """Return what the flash holds from the board's start, and the end of the RAM in use."""
     flash, ram_end = bytearray(), board.ram_start
     for segment in ELFFile(io.BytesIO(elf)).iter_segments("PT_LOAD"):
-        if segment["p_vaddr"] >= board.ram_start:
+        if not segment["p_flags"] & P_FLAGS.PF_X:  # all but the code lie in RAM
             ram_end = max(ram_end, segment["p_vaddr"] + segment["p_memsz"])
         if segment["p_filesz"]:
             flash = flash.ljust(segment["p_paddr"] - board.flash_start, b"\xff") + segment.data()

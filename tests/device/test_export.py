@@ -8,6 +8,7 @@ import subprocess
 import pytest
 from elftools.elf.elffile import ELFFile
 from intelhex import IntelHex
+from msgspec.structs import replace
 
 from edgeasc.export import export_run
 from edgeasc.run import EXPORT, open_run
@@ -42,6 +43,13 @@ def test_all_images_hold_the_same_bytes_and_only_in_the_applications_flash(name)
     stack_top, entry = (int.from_bytes(image.binary[i : i + 4], "little") for i in (0, 4))
     assert stack_top == board.ram_start + image.stack_bytes
     assert board.flash_start < entry < board.flash_start + image.flash_bytes
+
+
+def test_a_board_with_its_flash_above_its_ram_takes_the_same_memory():
+    board, drivers = load_board("nrf52840dk")
+    board = replace(board, flash_start=0x6000_0000)
+    image = fit_firmware(classifier(), ListenSettings(), board, drivers, name="scene")[1]
+    assert image.ram_bytes == image_for("nrf52840dk").ram_bytes
 
 
 def test_the_sizes_are_those_that_binutils_finds(cli, run, system_tool):
