@@ -58,8 +58,8 @@ def command(
     rows.append(("all", "", compiled.macs, compiled.instructions, compiled.flash_bytes, ram))
     text = (
         f"{table(rows, ('layer', 'kernel', 'MACs', 'predicted instructions', 'flash', 'RAM'))}\n\n"
-        f"RAM is an arena of exactly {compiled.arena_bytes:,} bytes, which the layers share, and up "
-        f"to {compiled.stack_bytes} of stack. Flash is an upper estimate.\n"
+        f"RAM is an arena of exactly {compiled.arena_bytes:,} bytes, which the layers share, and "
+        f"up to {compiled.stack_bytes} of stack. Flash is an upper estimate.\n"
         f"Wrote {', '.join(compiled.files)} to {out}."
     )
     value = asdict(compiled) | {"macs": compiled.macs, "instructions": compiled.instructions}
