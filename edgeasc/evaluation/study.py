@@ -19,17 +19,19 @@ from edgeasc.classifier import NETWORK
 from edgeasc.data.build import build_dataset
 from edgeasc.data.dataset import Dataset, load_dataset
 from edgeasc.data.demo import demo_corpus
+from edgeasc.data.splits import tested_fold
 from edgeasc.evaluation import results as stored
 from edgeasc.evaluation.protocols import QuantizationLossError
 from edgeasc.evaluation.results import Results, read_results
 from edgeasc.models.stage import training_key
 from edgeasc.parallel import parallel_map
 from edgeasc.recipe import Recipe, revise
-from edgeasc.run import DATASET, Run, open_run
+from edgeasc.run import DATASET, MODEL, Run, open_run
 from firmware_gen.errors import EdgeascError
 
 VERSION = 1
 FOLDER = "studies"
+_QUIET_SECONDS = 20  # shorter trainings show no progress of their own
 _FAILURE, _SOURCE = "failure.json", "source.json"
 
 Changes = Mapping[str, Any]  # to a recipe, nested as its tables are
@@ -108,7 +110,7 @@ class Study:
         elif source is None and (self.folder / _SOURCE).exists():
             self._source = _read_texts(self.folder / _SOURCE)["source"]
         self._datasets: dict[str, tuple[Dataset, str]] = {}
-        if not own:
+        if not (own or run.record(MODEL)):
             run.save_recipe()
 
     def run(
@@ -191,8 +193,7 @@ class Study:
         self, name: str, recipe: Recipe, folds: Folds, count: int, thorough: bool
     ) -> Sequence[Trial]:
         dataset, digest = self.dataset(recipe)
-        official = dataset.settings.split == "official" and not any(c.given for c in dataset.clips)
-        official &= len({clip.fold for clip in dataset.clips} - {None}) > 1
+        official = tested_fold(dataset.clips, dataset.settings, None) is not None
         splits: list[tuple[int | None, Dataset]] = [(None, dataset)]
         if folds == "all" or (folds == "official" and official):
             splits = list(dataset.by_fold(count).items())
@@ -229,7 +230,7 @@ def _attempt(trial: Trial, *, thorough: bool, deadline: float, first: Path) -> s
             trial.folder,
             checkpoint=checkpoint,
             thorough=thorough,
-            progress=False,
+            quiet_seconds=_QUIET_SECONDS,
             deadline=deadline,
         )
     except TimeoutError:

@@ -35,12 +35,13 @@ def fit(
     *,
     validation: tuple[Floats, Indices],
     checkpoint: Path,
-    progress: bool = True,
+    quiet_seconds: float = 0,
     deadline: float = math.inf,
 ) -> tuple[tuple[CurvePoint, ...], float]:
     """Train `network`, from `checkpoint` if that exists. Return its curve and its seconds.
 
-    Soon after `deadline`, a `time.time()`, it saves its state and raises `TimeoutError`.
+    Its progress shows after `quiet_seconds`. Soon after `deadline`, a `time.time()`, it saves its
+    state and raises `TimeoutError`.
     """
     optimizer = make_optimizer(settings, examples.steps)
     optimizer.build(network.trainable_variables)
@@ -53,7 +54,7 @@ def fit(
     spacing = math.ceil(epochs / CURVE_POINTS) * examples.steps_per_epoch
     saved = time.monotonic()
     began = saved - seconds
-    bar = tqdm(None, "Training", examples.steps, initial=step, mininterval=1, disable=not progress)
+    bar = tqdm(None, "Training", examples.steps, initial=step, mininterval=1, delay=quiet_seconds)
     with bar:
         while step < examples.steps:
             first, step, total = step, min(step + spacing, examples.steps), 0.0

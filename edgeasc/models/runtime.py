@@ -27,8 +27,9 @@ def _without_stderr() -> Iterator[None]:
 os.environ["KERAS_BACKEND"] = "tensorflow"
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # twice as fast as Eigen on these networks
-os.environ.setdefault("TF_NUM_INTRAOP_THREADS", str(cores()))
-os.environ.setdefault("TF_NUM_INTEROP_THREADS", "1")
+# Splitting a small operator gains nothing, and makes its sums depend on the number of cores.
+os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
+os.environ.setdefault("TF_NUM_INTEROP_THREADS", str(min(cores(), 2)))
 require_extra("train", "Training needs TensorFlow")
 with _without_stderr():
     import keras

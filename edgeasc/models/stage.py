@@ -1,12 +1,15 @@
 """The model stage of a run. TensorFlow loads only if there is something to train."""
 
 import importlib.util
+import os
 import shutil
+import sys
 from pathlib import Path
 
 from edgeasc import storage
 from edgeasc.data.dataset import load_dataset
 from edgeasc.evaluation.results import Results, read_results
+from edgeasc.parallel import cores
 from edgeasc.recipe import Recipe, as_table
 from edgeasc.run import DATASET, MODEL, Run
 from firmware_gen import __version__
@@ -22,6 +25,8 @@ def train_model(run: Run) -> Results:
     if run.is_current(MODEL, inputs):
         run.save_recipe()
         return read_results(run.folder(MODEL))
+    if run.recipe.image.kind and "tensorflow" not in sys.modules:
+        os.environ.setdefault("TF_NUM_INTRAOP_THREADS", str(cores()))  # large operators
     from edgeasc.models.training import train
 
     record, scratch = run.record(DATASET), run.scratch("training")

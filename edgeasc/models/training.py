@@ -40,13 +40,13 @@ def train(
     *,
     checkpoint: Path,
     thorough: bool = True,
-    progress: bool = True,
+    quiet_seconds: float = 0,
     deadline: float = math.inf,
 ) -> Results:
     """Train, quantize and score a classifier, and write it and its results into `out`.
 
     Without `thorough`, each clip has one random window, and no other gains are tried. `fit`
-    explains `checkpoint` and `deadline`.
+    explains the other options.
     """
     quantize.start()
     features = Features(recipe)
@@ -65,7 +65,7 @@ def train(
         recipe.training,
         validation=(inputs, dataset.targets(watched)),
         checkpoint=checkpoint,
-        progress=progress,
+        quiet_seconds=quiet_seconds,
         deadline=deadline,
     )
     model = quantize(network, examples.calibration(CALIBRATION_EXAMPLES)[0])

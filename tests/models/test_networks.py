@@ -11,6 +11,11 @@ from edgeasc.models.settings import TrainingSettings
 from edgeasc.models.training import new_network, untrained_model
 from edgeasc.recipe import load_recipe, revise
 from firmware_gen.errors import EdgeascError
+from firmware_gen.firmware.boards import load_board
+from firmware_gen.firmware.fitting import fit_firmware
+from firmware_gen.frontend.normalisation import Normalisation
+from firmware_gen.library.footprint import frontend_instructions
+from firmware_gen.library.spec import ClassifierSpec
 from tests.models.corpus import quick_recipe
 
 pytestmark = pytest.mark.xdist_group("models")
@@ -49,6 +54,26 @@ def test_a_block_is_the_same_function_in_training_and_in_inference():
 def test_the_compact_network_takes_features_of_any_size(frontend):
     network = new_network(revise(load_recipe("compact"), {"frontend": frontend}), 3)
     assert network(np.zeros((2, *network.input_shape[1:]))).shape == (2, 3)
+
+
+def test_the_compact_recipe_is_predicted_to_keep_its_budgets():
+    recipe = load_recipe("compact")
+    spec = ClassifierSpec(
+        model=untrained_model(new_network(recipe, 10)),
+        frontend=recipe.frontend,
+        samples=recipe.segment.samples,
+        normalisation=Normalisation((-60.0,), (20.0,)),
+        labels=tuple("abcdefghij"),
+    )
+    for name in ("nrf52840dk", "nucleo_g0b1re"):
+        board, drivers = load_board(name)
+        limits = {"ram_budget": recipe.budget.ram_bytes, "flash_budget": recipe.budget.flash_bytes}
+        library, image = fit_firmware(spec, recipe.listen, board, drivers, name="scene", **limits)
+        assert image.ram_bytes <= 32 * 1024
+        assert image.flash_bytes <= 128 * 1024
+        instructions = library.network.instructions
+        instructions += frontend_instructions(recipe.frontend, spec.samples, board.cpu)
+        assert instructions <= (4e6 if board.cpu == "cortex-m4" else board.clock_hz / 1.5)
 
 
 def test_features_too_small_for_a_network_are_refused():

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -19,7 +20,7 @@ from edgeasc.models.stage import train_model
 from edgeasc.run import MODEL, open_run
 from firmware_gen.errors import EdgeascError
 from firmware_gen.library.host import HostClassifier
-from tests.models.corpus import PITCHES, new_run, quick_recipe
+from tests.models.corpus import PITCHES, new_run, quick_recipe, write_corpus
 
 pytestmark = pytest.mark.xdist_group("models")
 
@@ -120,7 +121,10 @@ def test_a_killed_training_resumes_and_gives_the_same_model(corpus, compact, tmp
     path = new_run(tmp_path / "run", corpus)
     eager = "from edgeasc.models import fit; fit.CHECKPOINT_SECONDS = 0\n"
     eager += "from edgeasc.cli.main import main; main()"
-    with subprocess.Popen([sys.executable, "-c", eager, "train", "--run", path]) as child:
+    with subprocess.Popen(
+        [sys.executable, "-c", eager, "train", "--run", path],
+        env=os.environ | {"EDGEASC_JOBS": "1"},
+    ) as child:
         while child.poll() is None and not list(path.glob(".work/training/[!.]*.npz")):
             time.sleep(0.005)
         child.kill()
@@ -128,7 +132,7 @@ def test_a_killed_training_resumes_and_gives_the_same_model(corpus, compact, tmp
     assert not (path / "model.tflite").exists()
     with open_run(path) as run:
         train_model(run)
-    assert " 0/120" not in capsys.readouterr().err
+    assert int(re.search(r"(\d+)/120", capsys.readouterr().err)[1]) > 0
     assert (path / "model.tflite").read_bytes() == (compact / "model.tflite").read_bytes()
 
 
@@ -152,6 +156,12 @@ def test_a_users_architecture_trains_and_an_edit_retrains(corpus, architecture, 
         with pytest.raises(EdgeascError, match="this code ran"):
             train_model(run)
     assert cli.json("predict", corpus / "900-2.wav", "--run", path)[0]["label"] == "=1+1"
+
+
+def test_recordings_shorter_than_a_clip_train(tmp_path):
+    corpus = write_corpus(tmp_path / "corpus", seconds=0.3, burst=0.2)
+    with open_run(trained(tmp_path / "run", corpus, data={"max_short_share": 1})) as run:
+        assert min(load_results(run).accuracies().values()) > 0.9
 
 
 def test_a_missing_architecture_file_is_named(corpus, tmp_path):
