@@ -58,7 +58,7 @@ def measure(recipe, images):
         "float MB": 4 * network.count_params() / 1e6,
         "TFLite MB": len(model) / 1e6,
         "first loss": losses[0],
-        "last loss": np.mean(losses[-3:]),
+        "last loss": losses[-1],
         "images/CPU s": rate,
         "inference ms": 1000 * best_seconds(interpreter.invoke)[0],
         "left in float": ", ".join(float_operators(model)),
@@ -69,6 +69,8 @@ def main():
     paper = load_recipe("domestic-paper")
     images = tone_bursts(paper)
     names = (*get_args(AlexNetPreset), *get_args(CompactNetwork))
-    rows = [measure(revise(paper, {"network": {"architecture": name}}), images) for name in names]
+    # Over so few steps, dropout's noise would hide the fall of the loss.
+    networks = ({"architecture": name, "family": {"dropout": 0.0}} for name in names)
+    rows = [measure(revise(paper, {"network": network}), images) for network in networks]
     print(f"{STEPS} steps on one batch of {CLASSES} scalograms of 227 x 227\n")
     print(tabulate(rows, "keys", floatfmt=".2f", intfmt=","))

@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pyroomacoustics as pra
 import soundfile
 from tabulate import tabulate
@@ -32,16 +33,13 @@ def synth(folder, name, *options):
     """Run the command. Return its summary, its wall time and its peak memory in MB."""
     command = [sys.executable, "-m", "edgeasc", "synth", folder / "dry", "--out", folder / name]
     environment = os.environ | {"EDGEASC_CACHE": str(folder / "cache")}
-    start = time.perf_counter()
-    with subprocess.Popen(
-        [*command, "--json", *options],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        env=environment,
-    ) as child:
-        summary = json.load(child.stdout)
-        usage = os.wait4(child.pid, 0)[2]
-    return summary, time.perf_counter() - start, usage.ru_maxrss / 1024
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    start, peak = time.perf_counter(), 0
+    with psutil.Popen([*command, "--json", *options], env=environment, **streams) as child:
+        while child.poll() is None:  # the system's own peak would count this process's memory too
+            peak = max(peak, child.memory_info().rss)
+            time.sleep(0.02)
+        return json.load(child.stdout), time.perf_counter() - start, peak / 1e6
 
 
 def peer_seconds(folder):

@@ -71,7 +71,7 @@ def _ms(seconds: float) -> str:
 
 def _legend(seeds: int) -> str:
     return (
-        f"Scores are percentages: means over {seeds} seeds, with 95 % intervals over the seeds.\n"
+        f"Scores are percentages: means and 95 % intervals over the seeds ({seeds}).\n"
         "The lead is in weighted F1 over the first row. Its interval also resamples the test\n"
         "sources, and one that holds 0 is inconclusive."
     )
