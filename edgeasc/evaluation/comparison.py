@@ -90,7 +90,9 @@ def weighted_f1_lead(ours: NDArray[np.float64], theirs: NDArray[np.float64]) -> 
 
 
 def _lead(trials: Sequence[Trial], others: Sequence[Trial]) -> Estimate:
-    return weighted_f1_lead(*(np.array([_counts(t) for t in side]) for side in (trials, others)))
+    lead = weighted_f1_lead(*(np.array([_counts(t) for t in side]) for side in (trials, others)))
+    # One training says nothing of how trainings vary, so its interval would be too narrow.
+    return lead if min(len(trials), len(others)) > 1 else Estimate(lead.value)
 
 
 def _counts(trial: Trial) -> NDArray[np.float64]:

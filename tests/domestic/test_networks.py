@@ -93,6 +93,7 @@ def test_layers_train_as_they_infer(make):
     [
         ("malexnet-33", {}, ["LOCAL_RESPONSE_NORMALIZATION"]),
         ("malexnet-33", {"normalisation": "batch", "activations": ("tanh", "clipped")}, []),
+        ("alexnet-20", {"normalisation": "none", "activations": ("elu",)}, ["ELU"]),
         ("squeezenet", {}, []),
         ("shufflenet", {}, []),
     ],

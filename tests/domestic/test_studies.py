@@ -89,6 +89,7 @@ def test_the_two_studies(cli, corpus, monkeypatch):
     assert modified.parameters == whole.parameters != original.parameters
     scores = [row.averages["weighted"].f1.value for row in (original, modified)]
     assert original.lead.value == pytest.approx(scores[0] - scores[1])
+    assert original.lead.low is None
     assert min(original.training_seconds, original.loading_seconds, original.inference_seconds) > 0
     assert "inference ms" in "".join(networks_text(networks))
 
