@@ -1,4 +1,5 @@
 import csv
+import resource
 import shutil
 from collections import defaultdict
 
@@ -185,6 +186,20 @@ def test_an_interrupted_corpus_resumes_to_the_same_bytes(home, corpus, tmp_path)
     (out / "audio/0000/.partial-1.flac").touch()
     assert make(home, out, overlap=0.5).written == 21
     assert contents(out) == contents(corpus) and not list(out.rglob(".partial-*"))
+
+
+@pytest.mark.parametrize("lacking", [100, 50_000])
+def test_a_full_disk_is_named_and_leaves_no_short_clip(cli, home, corpus, tmp_path, lacking):
+    out = shutil.copytree(corpus, tmp_path / "corpus")
+    lost = max(out.rglob("*.flac"), key=lambda path: path.stat().st_size)
+    room = lost.stat().st_size - lacking
+    lost.unlink()
+    options = "--apartment", home / "rooms.toml", "--seconds", 1, "--overlap", 0.5
+    message = cli.refusal(
+        *("synth", home / "dry", "--out", out, *options),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
+    )
+    assert f"{lost.name}: File too large" in message and not lost.exists()
 
 
 def test_dask_gives_the_same_bytes(home, corpus, tmp_path):

@@ -1,5 +1,6 @@
 """One sound in one room, as the four nodes record it."""
 
+import io
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -92,9 +93,15 @@ def write_scene(folder: Path, scene: Scene) -> int:
         paths[0].parent.mkdir(parents=True, exist_ok=True)
         for path, pcm in zip(paths, record(scene), strict=True):
             if path in missing:
-                with storage.replacing(path) as partial:
-                    soundfile.write(partial, pcm, SAMPLE_RATE)
+                storage.write_bytes(path, _flac_bytes(pcm))
     return len(missing)
+
+
+def _flac_bytes(pcm: NDArray[np.int16]) -> bytes:
+    """Encode in memory, since libsndfile ignores a failure to write a file's last block."""
+    file = io.BytesIO()
+    soundfile.write(file, pcm, SAMPLE_RATE, format="FLAC")
+    return file.getvalue()
 
 
 def _heard(scene: Scene, dry: Samples, position: int) -> Samples:
