@@ -16,10 +16,11 @@ import soxr
 from numpy.typing import ArrayLike, NDArray
 
 from edgeasc.data.headers import find_data, mp3_states_length, open_mended
-from edgeasc.data.settings import SAMPLE_RATE, Channels
+from edgeasc.data.settings import Channels
 from edgeasc.dsp.signals import Signal
 from firmware_gen.cache import cache_folder
 from firmware_gen.errors import EdgeascError
+from firmware_gen.frontend.settings import SAMPLE_RATE
 
 FULL_SCALE = 32768
 MIN_RATE = 1000

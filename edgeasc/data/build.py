@@ -15,13 +15,13 @@ from edgeasc.data.cutting import CutSettings, Outcome, cut_recording
 from edgeasc.data.dataset import Clip, Dataset
 from edgeasc.data.demo import demo_corpus
 from edgeasc.data.journal import Journal, journal_key
-from edgeasc.data.settings import SAMPLE_RATE
 from edgeasc.data.splits import merge_groups, split, tested_fold
 from edgeasc.data.summary import Summary, summarise
 from edgeasc.parallel import parallel_map
 from edgeasc.run import DATASET, Run
 from firmware_gen import __version__
 from firmware_gen.errors import EdgeascError
+from firmware_gen.frontend.settings import SAMPLE_RATE
 
 _LISTED = 200  # problems in a message; a file in the run has them all
 

@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeasc.data.audio import AudioError, open_recording, overload_gain, to_int16, wav_bytes
-from edgeasc.data.settings import SAMPLE_RATE, Channels, SegmentSettings
+from edgeasc.data.settings import Channels, SegmentSettings
 from edgeasc.dsp.segmentation import find_segments
 from edgeasc.dsp.signals import Signal, blocks, extremes
+from firmware_gen.frontend.settings import SAMPLE_RATE
 
 _PADDING_RUN = 160  # 10 ms of exact zeros at a clip's end is padding; a zero crossing is not
 

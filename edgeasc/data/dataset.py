@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from edgeasc import storage
 from edgeasc.data.audio import read_pcm
-from edgeasc.data.settings import SAMPLE_RATE, DataSettings
+from edgeasc.data.settings import DataSettings
 from edgeasc.data.splits import Partition, assign_folds, split
 from edgeasc.data.tables import write_table
 from edgeasc.run import DATASET, Run
+from firmware_gen.frontend.settings import SAMPLE_RATE
 
 VERSION = 1
 INDEX = "dataset.json"

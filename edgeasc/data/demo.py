@@ -16,10 +16,10 @@ from numpy.typing import NDArray
 
 from edgeasc import storage
 from edgeasc.data.audio import to_int16, wav_bytes
-from edgeasc.data.settings import SAMPLE_RATE
 from edgeasc.data.tables import write_table
 from edgeasc.parallel import parallel_map
 from firmware_gen.cache import cache_folder
+from firmware_gen.frontend.settings import SAMPLE_RATE
 
 LOCATIONS = 20  # of each scene
 TAKES = 4  # at each location

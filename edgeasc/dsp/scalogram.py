@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from edgeasc.dsp.signals import as_signal, level
 from firmware_gen.errors import EdgeascError
+from firmware_gen.frontend.settings import SAMPLE_RATE
 
 W0 = 6.0
 LOWEST_HZ = 30.0
@@ -39,9 +40,9 @@ class _Batch(NamedTuple):
     weights: NDArray[np.float32]  # (edges, 3): of the points before, at and after the nearest
 
 
-def scale_frequencies(scales: int = 96, *, sample_rate: float = 16000) -> NDArray[np.float64]:
+def scale_frequencies(scales: int = 96, *, sample_rate: float = SAMPLE_RATE) -> NDArray[np.float64]:
     """Return the centre frequency of each of the scalogram's columns, in hertz."""
-    return np.geomspace(LOWEST_HZ, HIGHEST_HZ * min(1, sample_rate / 16000), scales)
+    return np.geomspace(LOWEST_HZ, HIGHEST_HZ * min(1, sample_rate / SAMPLE_RATE), scales)
 
 
 def scalogram(

@@ -8,9 +8,10 @@ import soxr
 from numpy.typing import ArrayLike
 
 from edgeasc.dsp.concentration import Doubles, Sweep, energy_sweep, entropy_sweep
-from edgeasc.dsp.settings import SAMPLE_RATE, SegmentSettings, parse_method
+from edgeasc.dsp.settings import SegmentSettings, parse_method
 from edgeasc.dsp.signals import Signal, as_signal, blocks, extremes, level
 from firmware_gen.errors import EdgeascError
+from firmware_gen.frontend.settings import SAMPLE_RATE
 from firmware_gen.settings import to_settings
 
 _TIE = 1e-5  # scores this close differ by rounding, which must not decide

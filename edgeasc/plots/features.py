@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from edgeasc.dsp.image_settings import IMAGE_KINDS, ImageKind, ImageSettings
 from edgeasc.dsp.images import LOG_MEL, MFCC, feature_images
 from edgeasc.dsp.scalogram import scale_frequencies
-from edgeasc.dsp.settings import SAMPLE_RATE
 from edgeasc.plots.style import HEAT, drawing
+from firmware_gen.frontend.settings import SAMPLE_RATE
 
 _TITLES = {"scalogram": "Scalogram", "log-mel": "Log-mel", "mfcc": "MFCC"}
 

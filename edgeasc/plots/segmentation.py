@@ -15,9 +15,10 @@ from numpy.typing import NDArray
 
 from edgeasc.dsp.reassignment import reassigned_blocks
 from edgeasc.dsp.segmentation import Segment, choose, gated, sweep
-from edgeasc.dsp.settings import METHODS, SAMPLE_RATE, SegmentSettings
+from edgeasc.dsp.settings import METHODS, SegmentSettings
 from edgeasc.dsp.signals import Levelled, Signal, level
 from edgeasc.plots.style import ACCENT, COLOURS, HEAT, INK, MUTED, drawing
+from firmware_gen.frontend.settings import SAMPLE_RATE
 
 _COLUMNS = 1500  # about one for each pixel; longer recordings are pooled
 _MAX_RANGE_DB = 80

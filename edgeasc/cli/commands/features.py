@@ -6,9 +6,10 @@ from typing import get_args
 import click
 
 from edgeasc.cli.common import Result, reporting
-from edgeasc.data.settings import SAMPLE_RATE, Channels
+from edgeasc.data.settings import Channels
 from edgeasc.dsp.image_settings import IMAGE_KINDS
 from firmware_gen.errors import EdgeascError
+from firmware_gen.frontend.settings import SAMPLE_RATE
 
 _MOST_FILES = 12
 

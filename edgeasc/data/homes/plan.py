@@ -10,8 +10,8 @@ from edgeasc.data.homes.apartment import NODES, Apartment
 from edgeasc.data.homes.scenes import Placed, Scene, Take
 from edgeasc.data.homes.settings import SynthSettings
 from edgeasc.data.homes.sources import Source, Sources
-from edgeasc.data.settings import SAMPLE_RATE
 from edgeasc.data.splits import Partition
+from firmware_gen.frontend.settings import SAMPLE_RATE
 
 SILENCE = "silence"
 COLUMNS = (

@@ -12,9 +12,9 @@ from edgeasc import storage
 from edgeasc.data.homes.apartment import NODES, Array, Room
 from firmware_gen.cache import cache_folder
 from firmware_gen.errors import EdgeascError
+from firmware_gen.frontend.settings import SAMPLE_RATE
 
 VERSION = 1
-SAMPLE_RATE = 16000
 SOUND_SPEED = 343.0  # m/s, as pyroomacoustics takes it
 DEPTH_DB = 45  # reflections are followed until the walls have taken this much from them
 HIGHEST_ORDER = 150  # 4.5 million images, and about 2 GB while one position is computed

@@ -16,7 +16,7 @@ from edgeasc.data.audio import FULL_SCALE, to_int16
 from edgeasc.data.homes.apartment import Array, Room
 from edgeasc.data.homes.responses import responses
 from edgeasc.data.homes.sounds import Noise, Samples, dry_excerpt
-from edgeasc.data.settings import SAMPLE_RATE
+from firmware_gen.frontend.settings import SAMPLE_RATE
 
 PEAK_DB = (-18.0, -1.0)  # of a scene's loudest sample, below full scale
 OVERLAP_DB = (-12.0, -6.0)  # of a second sound, against the first

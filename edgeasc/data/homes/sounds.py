@@ -9,7 +9,7 @@ import scipy.fft
 from numpy.typing import NDArray
 
 from edgeasc.data.audio import AudioError, load_audio
-from edgeasc.data.settings import SAMPLE_RATE
+from firmware_gen.frontend.settings import SAMPLE_RATE
 
 Samples = NDArray[np.float32]
 

@@ -13,8 +13,8 @@ from scipy import signal
 
 from edgeasc.data.audio import FULL_SCALE
 from edgeasc.data.dataset import Clip, Dataset
-from edgeasc.data.settings import SAMPLE_RATE
 from edgeasc.plots.style import HEAT
+from firmware_gen.frontend.settings import SAMPLE_RATE
 
 MAX_PLAYED_SECONDS = 6
 _PLAYED_PEAK = 0.5  # scenes are often too quiet to hear as they are
