@@ -100,7 +100,7 @@ def _check_folder(out: Path, *inputs: Path | None) -> None:
             )
     if out.exists() and not (out / MARKER).exists():
         names = (path.name for path in out.iterdir())
-        if any(name != _LOCK and not name.startswith(".partial-") for name in names):
+        if any(name != _LOCK and not name.startswith(storage.PARTIAL) for name in names):
             raise EdgeascError(f"{out} holds other files. Choose a new or empty folder for --out.")
 
 
@@ -137,5 +137,5 @@ def _claim(out: Path, description: dict[str, Any]) -> None:
                 f"{out} holds a corpus that differs from this one in its {key} "
                 f"(see its {MARKER}). Choose a new folder for --out, or remove that one."
             )
-    for partial in list(out.rglob(".partial-*")):
+    for partial in list(out.rglob(f"{storage.PARTIAL}*")):
         partial.unlink()
