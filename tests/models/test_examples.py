@@ -76,7 +76,9 @@ def test_a_batch_follows_from_the_seed_and_the_step_alone(lopsided):
 )
 def test_other_front_ends_can_be_augmented(lopsided, frontend):
     features = Features(quick_recipe(frontend=frontend))
-    inputs, _ = Examples(lopsided, features).batch(0)
+    made = Examples(lopsided, features)
+    # A resize reads few bins and seldom meets a tone, so one batch says little of the spread.
+    inputs = np.concatenate([made.batch(step)[0] for step in range(made.steps)])
     assert inputs.shape[1:] == (*features.shape, 1)
     assert 0.1 < inputs.std() < 3
 
