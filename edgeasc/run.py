@@ -72,9 +72,10 @@ class Draft:
 class Run:
     """A locked run folder and the recipe in force. Get one from `open_run`."""
 
-    def __init__(self, path: Path, recipe: Recipe) -> None:
+    def __init__(self, path: Path, recipe: Recipe, recipe_name: str | None = None) -> None:
         self.path = path
         self.recipe = recipe
+        self._recipe_option = ["--recipe", recipe_name] if recipe_name else []
 
     def folder(self, stage: Stage) -> Path:
         """Return where a stage's output is."""
@@ -92,7 +93,14 @@ class Run:
 
     def command(self, stage: Stage, *arguments: str) -> str:
         """Return the shell command that builds a stage, as it was last built."""
-        words = ["edgeasc", stage.command, *arguments, "--run", str(self.path)]
+        words = [
+            "edgeasc",
+            stage.command,
+            *arguments,
+            "--run",
+            str(self.path),
+            *self._recipe_option,
+        ]
         with suppress(EdgeascError):  # a damaged record
             words += record.options if (record := self.record(stage)) else []
         return shlex.join(words)
@@ -230,8 +238,9 @@ def open_run(
     With `create`, a missing or empty folder becomes a run; any other folder is refused.
     """
     path = Path(path)
+    name = None
     if recipe is not None and not isinstance(recipe, Recipe):
-        recipe = load_recipe(recipe)
+        name, recipe = str(recipe), load_recipe(recipe)
     if create:
         path.mkdir(parents=True, exist_ok=True)
         if all(entry.name.startswith(storage.PARTIAL) for entry in path.iterdir()):
@@ -248,7 +257,7 @@ def open_run(
         if writable:
             stack.enter_context(_locked(path))
         own = path / "recipe.toml"
-        run = Run(path, recipe or (load_recipe(own) if own.exists() else load_recipe()))
+        run = Run(path, recipe or (load_recipe(own) if own.exists() else load_recipe()), name)
         for stage in STAGES if writable else ():
             run._settle(stage)
         yield run

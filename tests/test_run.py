@@ -78,6 +78,12 @@ def test_a_changed_setting_is_named(trained):
             run.require(MODEL)
 
 
+def test_a_remedy_keeps_the_recipe_that_was_named(trained):
+    remedy = r"edgeasc dataset --run '.*' --recipe paper`"
+    with open_run(trained, recipe="paper") as run, pytest.raises(EdgeascError, match=remedy):
+        run.require(MODEL)
+
+
 def test_a_new_dataset_makes_all_later_stages_stale(trained):
     with open_run(trained) as run:
         with run.write(EXPORT, {}) as draft:
