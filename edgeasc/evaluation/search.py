@@ -20,6 +20,7 @@ from firmware_gen.errors import EdgeascError
 from firmware_gen.firmware.boards import Board, load_board
 from firmware_gen.firmware.fitting import fit_firmware
 from firmware_gen.frontend.normalisation import Normalisation
+from firmware_gen.frontend.settings import FrontendSettings
 from firmware_gen.library.emit import DEFAULT_NAME
 from firmware_gen.library.footprint import frontend_instructions
 from firmware_gen.library.spec import ClassifierSpec
@@ -96,6 +97,25 @@ def search(study: Study, board_name: str | Path, *, budget: Changes, seconds: fl
     return table
 
 
+def frontend_sizes(own: FrontendSettings) -> list[dict[str, int]]:
+    """Return the changes to a front end that a search tries, beginning with none."""
+    if not own.is_mel:
+        return [{}]
+    sizes: list[tuple[int, ...]] = [(own.fft_size, own.window_length, own.hop, own.bands)]
+    sizes += [(fft, fft, hop, bands) for fft, hop, bands in FRONTENDS]
+    keys = ("fft_size", "window_length", "hop", "bands")
+    return [dict(zip(keys, size, strict=True)) for size in dict.fromkeys(sizes)]
+
+
+def size_name(recipe: Recipe) -> str:
+    """Name a size by all that a search varies, since its trial and its score go by that name."""
+    frontend = recipe.frontend
+    kind = f"{frontend.bands} bands" if frontend.is_mel else frontend.features
+    fft, length = frontend.fft_size, frontend.window_length
+    window = "" if length == fft else f", window {length}"
+    return f"{kind}, hop {frontend.hop}, FFT {fft}{window}, width {recipe.network.width:g}"
+
+
 class _Pricer:
     """Compiles and links untrained networks, whose cost is that of trained ones."""
 
@@ -111,22 +131,13 @@ class _Pricer:
         Once one is found, no further front end is tried after the time `stop`.
         """
         ladders: list[list[Candidate]] = []
-        for frontend in tqdm(self._frontends(), desc="Sizing", delay=1):
+        for frontend in tqdm(frontend_sizes(self._recipe.frontend), desc="Sizing", delay=1):
             if any(ladders) and time.time() > stop:
                 break
             ladders.append(list(self._ladder(frontend))[::-1])
         if not any(ladders):
             raise EdgeascError(f"No size fits {self._board.name}. The smallest: {self._refusal}")
         return [each for rung in itertools.zip_longest(*ladders) for each in rung if each]
-
-    def _frontends(self) -> list[dict[str, int]]:
-        own = self._recipe.frontend
-        if not own.is_mel:
-            return [{}]
-        sizes: list[tuple[int, ...]] = [(own.fft_size, own.window_length, own.hop, own.bands)]
-        sizes += [(fft, fft, hop, bands) for fft, hop, bands in FRONTENDS]
-        keys = ("fft_size", "window_length", "hop", "bands")
-        return [dict(zip(keys, size, strict=True)) for size in dict.fromkeys(sizes)]
 
     def _ladder(self, frontend: dict[str, int]) -> Iterator[Candidate]:
         """Yield ever wider networks for a front end, until one does not fit."""
@@ -160,9 +171,7 @@ class _Pricer:
             flash_budget=budget.flash_bytes,
         )
         instructions += library.network.instructions
-        rows, columns = frontend.shape(samples)
-        name = f"{rows} x {columns}, FFT {frontend.fft_size}, width {recipe.network.width:g}"
-        latency = self._latency(instructions)
+        name, latency = size_name(recipe), self._latency(instructions)
         return Candidate(name, changes, instructions, latency, image.ram_bytes, image.flash_bytes)
 
     def _latency(self, instructions: int) -> float:

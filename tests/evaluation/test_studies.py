@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from edgeasc.evaluation.folds import study_folds
-from edgeasc.evaluation.search import search
+from edgeasc.evaluation.search import frontend_sizes, search, size_name
 from edgeasc.evaluation.study import Study
 from edgeasc.plots.search import plot_search
-from edgeasc.recipe import load_recipe
+from edgeasc.recipe import load_recipe, revise
 from edgeasc.run import open_run
 from firmware_gen.errors import EdgeascError
 from tests.models.corpus import quick_recipe, recipe_file
@@ -122,3 +122,10 @@ def test_a_search_writes_a_recipe_that_keeps_the_limits(corpus, scheduler, tmp_p
     assert (recipe.budget.latency_ms, recipe.training) == (3, quick_recipe().training)
     plot_search(table, tmp_path / "search.svg")
     assert "nrf52840dk" in (tmp_path / "search.svg").read_text()
+
+
+@pytest.mark.parametrize("frontend", [{"window_length": 400}, {"hop": 287}])
+def test_a_searchs_sizes_have_names_of_their_own(frontend):
+    recipe = quick_recipe(frontend=frontend, segment={"seconds": 2})
+    sizes = [revise(recipe, {"frontend": size}) for size in frontend_sizes(recipe.frontend)]
+    assert len({size_name(size) for size in sizes}) == len(sizes) >= 5
