@@ -99,12 +99,15 @@ class Study:
     def __init__(
         self, run: Run, source: str | Path | None = None, *, scheduler: str | None = None
     ) -> None:
-        """Without `source`, take the run's own, or its last study's, or else the demo scenes."""
+        """Without `source`, take the run's own, or its last study's, or else the demo scenes.
+
+        The run's own corpus keeps its test fold, so that no choice is made on the run's test clips.
+        """
         own = run.record(DATASET)
         self.recipe, self.scheduler = run.recipe, scheduler
         self.folder = run.path.absolute() / FOLDER
         self._source, self._test_fold, self._skip_bad = source, None, False
-        if own and source is None:
+        if own and (source is None or _same_path(source, own.summary["source"])):
             self._source, self._test_fold = own.summary["source"], own.inputs["test_fold"]
             self._skip_bad = bool(own.summary["skipped"])
         elif source is None and (self.folder / _SOURCE).exists():
@@ -202,6 +205,10 @@ class Study:
             key = training_key(recipe, digest, [clip.partition for clip in split.clips], thorough)
             trials.append(Trial(name, recipe, split, fold, self.folder / "trials" / key))
         return trials
+
+
+def _same_path(one: str | Path, other: str | None) -> bool:
+    return other is not None and Path(one).resolve() == Path(other).resolve()
 
 
 def _read_texts(path: Path) -> dict[str, str]:

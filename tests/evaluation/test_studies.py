@@ -5,6 +5,8 @@ import distributed
 import numpy as np
 import pytest
 
+from edgeasc.data.build import build_dataset
+from edgeasc.data.dataset import load_dataset
 from edgeasc.evaluation.folds import study_folds
 from edgeasc.evaluation.search import frontend_sizes, search, size_name
 from edgeasc.evaluation.study import Study
@@ -63,6 +65,14 @@ def test_a_moved_study_resumes_with_only_its_missing_trials(corpus, scheduler, c
     assert kept.items() < stamps(path).items()
     assert "whole clip" in cli.run("study", "folds", "--run", path).stdout
     assert len(stamps(path)) == 3  # without SOURCE it went on with the corpus, not the demo
+
+
+def test_a_study_of_the_runs_own_corpus_keeps_its_test_fold(corpus, tmp_path):
+    with open_run(tmp_path, recipe=quick_recipe(), create=True) as run:
+        build_dataset(run, corpus, test_fold=1)
+        for source in (None, corpus / ".." / corpus.name):
+            dataset, _ = Study(run, source).dataset(run.recipe)
+            assert dataset.clips == load_dataset(run).clips
 
 
 def test_a_study_records_a_broken_model_and_goes_on(corpus, architecture, scheduler, tmp_path):
