@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from edgeasc.cli.common import table
-from edgeasc.evaluation.comparison import Row
-from edgeasc.evaluation.features import FeaturesTable
 from edgeasc.evaluation.metrics import AVERAGES
-from edgeasc.evaluation.networks import NetworksTables
+from edgeasc.studies.comparison import Row
+from edgeasc.studies.features import FeaturesTable
+from edgeasc.studies.networks import NetworksTables
 
 _RATES = ("precision", "recall", "f1")
 

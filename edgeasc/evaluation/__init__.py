@@ -1,1 +1,1 @@
-"""Metrics, studies and reports."""
+"""Metrics, the scoring of a classifier, and a run's report."""

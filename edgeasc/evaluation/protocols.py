@@ -1,7 +1,7 @@
 """Scoring a classifier on chosen segments, on random windows, on whole clips and at other gains."""
 
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 from edgeasc.data.audio import to_int16
 from edgeasc.data.dataset import Clip, Dataset
 from edgeasc.dsp.settings import SegmentSettings
+from edgeasc.dsp.windows import gate_windows
 from edgeasc.evaluation.metrics import chance_of_loss
 from edgeasc.evaluation.results import ClipResult, GainPoint, Precision, Scores
-from edgeasc.models.features import PcmMap
-from edgeasc.models.windows import gate_windows
 from edgeasc.parallel import parallel_map
 from firmware_gen.errors import EdgeascError
 
@@ -23,6 +22,9 @@ SIGNIFICANCE = 0.05
 _SURE_SHARE = 0.95
 _BATCH = 32
 
+# From clips shaped (n, samples) to each one's probabilities.
+Scorer = Callable[[NDArray[np.int16]], NDArray[np.float32]]
+
 
 class QuantizationLossError(EdgeascError):
     """The int8 network is clearly worse than the float one."""
@@ -31,12 +33,12 @@ class QuantizationLossError(EdgeascError):
 def score_clips(
     dataset: Dataset,
     clips: Sequence[Clip],
-    scorers: Mapping[Precision, PcmMap],
+    scorers: Mapping[Precision, Scorer],
     settings: SegmentSettings,
     *,
     windows: int = WINDOWS,
 ) -> tuple[ClipResult, ...]:
-    """Score clips with functions from audio to probabilities.
+    """Score clips at each precision.
 
     The random windows depend on the recording's name alone, so every model meets the same ones.
     """
@@ -68,7 +70,7 @@ def score_clips(
     return tuple(parallel_map(score, range(len(clips)), description="Scoring", threads=True))
 
 
-def gain_curve(dataset: Dataset, clips: Sequence[Clip], scorer: PcmMap) -> tuple[GainPoint, ...]:
+def gain_curve(dataset: Dataset, clips: Sequence[Clip], scorer: Scorer) -> tuple[GainPoint, ...]:
     """Measure accuracy on the chosen segments, once scaled, rounded and clipped to 16 bits."""
     right = np.zeros(len(GAINS_DB))
     for first in range(0, len(clips), _BATCH):

@@ -13,10 +13,10 @@ from scipy import fft
 
 from edgeasc.data.dataset import Clip, Dataset
 from edgeasc.data.settings import SAMPLE_RATE
+from edgeasc.dsp.windows import gate_windows
 from edgeasc.models.augment import augmented, draw_length
 from edgeasc.models.features import Features, Floats
 from edgeasc.models.settings import TrainingSettings
-from edgeasc.models.windows import gate_windows
 from edgeasc.parallel import parallel_map
 
 Indices = NDArray[np.int64]

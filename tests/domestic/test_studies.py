@@ -9,13 +9,13 @@ from edgeasc.cli.comparisons import networks_text
 from edgeasc.data.homes.apartment import load_apartment
 from edgeasc.data.homes.settings import SynthSettings
 from edgeasc.data.homes.synth import synthesise
-from edgeasc.evaluation.comparison import weighted_f1_lead
-from edgeasc.evaluation.features import study_features
-from edgeasc.evaluation.networks import TABLES, study_networks
 from edgeasc.evaluation.results import read_results
-from edgeasc.evaluation.study import Study
 from edgeasc.recipe import load_recipe, revise
 from edgeasc.run import open_run
+from edgeasc.studies.comparison import weighted_f1_lead
+from edgeasc.studies.features import study_features
+from edgeasc.studies.networks import TABLES, study_networks
+from edgeasc.studies.study import Study
 
 pytestmark = pytest.mark.xdist_group("image networks")
 
@@ -73,9 +73,7 @@ def test_every_row_of_the_papers_tables_is_a_valid_recipe_of_its_own():
 
 def test_the_two_studies(cli, corpus, monkeypatch):
     # Train here, which saves loading TensorFlow in workers. The commands then find the trials done.
-    monkeypatch.setattr(
-        "edgeasc.evaluation.study.parallel_map", lambda f, items, **_: map(f, items)
-    )
+    monkeypatch.setattr("edgeasc.studies.study.parallel_map", lambda f, items, **_: map(f, items))
     path = corpus.parent / "run"
     with open_run(path, recipe=corpus.parent / "tiny.toml", create=True) as run:
         study = Study(run, corpus)

@@ -7,12 +7,12 @@ import pytest
 
 from edgeasc.data.build import build_dataset
 from edgeasc.data.dataset import load_dataset
-from edgeasc.evaluation.folds import study_folds
-from edgeasc.evaluation.search import frontend_sizes, search, size_name
-from edgeasc.evaluation.study import Study
-from edgeasc.plots.search import plot_search
 from edgeasc.recipe import load_recipe, revise
 from edgeasc.run import open_run
+from edgeasc.studies.folds import study_folds
+from edgeasc.studies.search import frontend_sizes, search, size_name
+from edgeasc.studies.search_plot import plot_search
+from edgeasc.studies.study import Study
 from firmware_gen.errors import EdgeascError
 from tests.models.corpus import quick_recipe, recipe_file
 

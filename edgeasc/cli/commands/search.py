@@ -38,8 +38,8 @@ def command(
     import msgspec
 
     from edgeasc import storage
-    from edgeasc.evaluation.search import PLOT, RECIPE, search
-    from edgeasc.plots.search import plot_search
+    from edgeasc.studies.search import PLOT, RECIPE, search
+    from edgeasc.studies.search_plot import plot_search
 
     limits = {
         "latency_ms": max_latency_ms,

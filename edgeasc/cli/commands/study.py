@@ -11,7 +11,7 @@ from edgeasc.cli.common import Result, recipe_option, reporting, run_option, sch
 from edgeasc.dsp.image_settings import IMAGE_KINDS, ImageKind
 
 if TYPE_CHECKING:
-    from edgeasc.evaluation.study import Failure, Study
+    from edgeasc.studies.study import Failure, Study
 
 
 @click.group("study")
@@ -49,8 +49,8 @@ def opened(
     default: str | None = None,
 ) -> Iterator["Study"]:
     """Yield a study in the run. `default` names the recipe for a run that has none."""
-    from edgeasc.evaluation.study import Study
     from edgeasc.run import open_run
+    from edgeasc.studies.study import Study
 
     if not recipe and not (run_path / "recipe.toml").exists():
         recipe = default
@@ -81,8 +81,8 @@ def folds(seeds: int, count: int, **common: Any) -> Result:
     """Cross-validate a recipe on the corpus SOURCE."""
     import msgspec
 
-    from edgeasc.evaluation.folds import study_folds
     from edgeasc.evaluation.results import PROTOCOLS
+    from edgeasc.studies.folds import study_folds
 
     with opened(**common) as study:
         found = study_folds(study, seeds=seeds, count=count)
@@ -125,8 +125,8 @@ def segmentation(seeds: int, methods: tuple[str, ...], one_split: bool, **common
     """
     import msgspec
 
-    from edgeasc.evaluation.methods import DEFAULT_METHODS, study_segmentation
     from edgeasc.evaluation.metrics import Estimate
+    from edgeasc.studies.methods import DEFAULT_METHODS, study_segmentation
 
     with opened(**common, default="paper") as study:
         found = study_segmentation(
@@ -183,7 +183,7 @@ def features(seeds: int, kinds: tuple[ImageKind, ...], **common: Any) -> Result:
     import msgspec
 
     from edgeasc.cli.comparisons import features_text
-    from edgeasc.evaluation.features import study_features
+    from edgeasc.studies.features import study_features
 
     with opened_on_images(**common) as study:
         found = study_features(study, kinds=kinds, seeds=seeds)
@@ -212,7 +212,7 @@ def networks(seeds: int, tables: tuple[int, ...], names: tuple[str, ...], **comm
     import msgspec
 
     from edgeasc.cli.comparisons import networks_text
-    from edgeasc.evaluation.networks import study_networks
+    from edgeasc.studies.networks import study_networks
 
     with opened_on_images(**common) as study:
         found = study_networks(study, tables=tables, networks=names, seeds=seeds)

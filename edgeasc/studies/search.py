@@ -12,10 +12,10 @@ from tqdm import tqdm
 from edgeasc import storage
 from edgeasc.evaluation.metrics import Estimate
 from edgeasc.evaluation.results import accuracy
-from edgeasc.evaluation.study import Changes, Failure, Study
 from edgeasc.harness.renode import CYCLES_PER_INSTRUCTION
 from edgeasc.models.settings import IMAGE_ARCHITECTURES
 from edgeasc.recipe import Recipe, recipe_text, revise
+from edgeasc.studies.study import Changes, Failure, Study
 from firmware_gen.errors import EdgeascError
 from firmware_gen.firmware.boards import Board, load_board
 from firmware_gen.firmware.fitting import fit_firmware

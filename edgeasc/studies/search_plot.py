@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from edgeasc.evaluation.search import SearchTable
 from edgeasc.plots.style import INK, MUTED, drawing
+from edgeasc.studies.search import SearchTable
 
 
 def plot_search(table: SearchTable, path: Path) -> None:

@@ -12,7 +12,7 @@ from edgeasc.evaluation.results import (
     Protocol,
     pooled_metrics,
 )
-from edgeasc.evaluation.study import Failure, Study
+from edgeasc.studies.study import Failure, Study
 
 
 class FoldRow(msgspec.Struct, frozen=True):

@@ -6,7 +6,7 @@ import msgspec
 
 from edgeasc.evaluation.metrics import Estimate, mean_rate
 from edgeasc.evaluation.results import pooled_metrics
-from edgeasc.evaluation.study import Failure, Study, Trial
+from edgeasc.studies.study import Failure, Study, Trial
 
 CENTRED = "-centred"
 DEFAULT_METHODS = ("renyi5", "renyi3", "jones-park", "energy", "random", f"renyi5{CENTRED}")

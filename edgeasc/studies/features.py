@@ -9,8 +9,8 @@ import msgspec
 from edgeasc.data.dataset import Dataset
 from edgeasc.dsp.image_settings import IMAGE_KINDS, ImageKind, ImageSettings
 from edgeasc.dsp.images import feature_images
-from edgeasc.evaluation.comparison import Row, compare, median_seconds
-from edgeasc.evaluation.study import Changes, Failure, Study
+from edgeasc.studies.comparison import Row, compare, median_seconds
+from edgeasc.studies.study import Changes, Failure, Study
 
 _READINGS = 100
 

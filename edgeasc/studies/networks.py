@@ -5,9 +5,9 @@ from typing import Any, get_args
 
 import msgspec
 
-from edgeasc.evaluation.comparison import Row, compare
-from edgeasc.evaluation.study import Changes, Failure, Study
 from edgeasc.models.family_settings import CompactNetwork
+from edgeasc.studies.comparison import Row, compare
+from edgeasc.studies.study import Changes, Failure, Study
 from firmware_gen.errors import EdgeascError
 
 _AXES = ("activations", "removed", "added", "dense", "dense_divisor")

@@ -11,7 +11,7 @@ from ai_edge_litert.interpreter import Interpreter
 from numpy.typing import NDArray
 
 from edgeasc.evaluation.metrics import AVERAGES, Estimate, Rates, mean_rate
-from edgeasc.evaluation.study import Trial
+from edgeasc.studies.study import Trial
 
 _RESAMPLES = 2000
 _LOADINGS = 5

@@ -1,0 +1,1 @@
+"""Repeated trainings and their tables: cross-validation, the papers' studies and the search."""
