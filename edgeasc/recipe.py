@@ -7,8 +7,9 @@ from typing import Annotated, Any
 import msgspec
 import tomli_w
 
-from edgeasc.data.settings import DataSettings, SegmentSettings
+from edgeasc.data.settings import DataSettings
 from edgeasc.dsp.image_settings import ImageSettings
+from edgeasc.dsp.settings import SegmentSettings
 from edgeasc.models.settings import NetworkSettings, TrainingSettings
 from edgeasc.storage import check_version
 from firmware_gen.errors import EdgeascError

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeasc.data.audio import AudioError, open_recording, overload_gain, to_int16, wav_bytes
-from edgeasc.data.settings import Channels, SegmentSettings
+from edgeasc.data.settings import Channels
 from edgeasc.dsp.segmentation import find_segments
+from edgeasc.dsp.settings import SegmentSettings
 from edgeasc.dsp.signals import Signal, blocks, extremes
 from firmware_gen.frontend.settings import SAMPLE_RATE
 

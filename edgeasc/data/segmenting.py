@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from edgeasc.data.audio import AudioError, open_recording, probe_audio
-from edgeasc.data.settings import SegmentSettings
 from edgeasc.dsp.segmentation import Segment, find_segments
+from edgeasc.dsp.settings import SegmentSettings
 from edgeasc.parallel import parallel_map
 from firmware_gen.errors import EdgeascError
 from firmware_gen.frontend.settings import SAMPLE_RATE

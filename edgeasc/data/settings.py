@@ -1,13 +1,10 @@
-"""Which recordings a dataset takes, and how they are cut and split."""
+"""Which recordings a dataset takes, and how they are split."""
 
 from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from edgeasc.dsp.settings import SAMPLE_RATE, SegmentSettings
 from firmware_gen.settings import Settings
-
-__all__ = ["SAMPLE_RATE", "Channels", "DataSettings", "DcaseSettings", "SegmentSettings"]
 
 Channels = Literal["average", "concatenate"]
 Share = Annotated[float, Meta(gt=0, lt=1)]

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, NamedTuple
 from msgspec import Meta
 
 from firmware_gen.errors import EdgeascError
-from firmware_gen.frontend.settings import SAMPLE_RATE as SAMPLE_RATE
+from firmware_gen.frontend.settings import SAMPLE_RATE
 from firmware_gen.settings import Settings
 
 METHODS = ("renyi5", "renyi3", "jones-park", "energy", "random", "renyi5-unnormalised")

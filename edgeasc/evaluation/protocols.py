@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeasc.data.audio import to_int16
+from edgeasc.data.audio import FULL_SCALE, to_int16
 from edgeasc.data.dataset import Clip, Dataset
 from edgeasc.dsp.settings import SegmentSettings
 from edgeasc.dsp.windows import gate_windows
@@ -75,7 +75,7 @@ def gain_curve(dataset: Dataset, clips: Sequence[Clip], scorer: Scorer) -> tuple
     right = np.zeros(len(GAINS_DB))
     for first in range(0, len(clips), _BATCH):
         some = clips[first : first + _BATCH]
-        audio, truth = dataset.pcm(some) / np.float32(32_768), dataset.targets(some)
+        audio, truth = dataset.pcm(some) / np.float32(FULL_SCALE), dataset.targets(some)
         for index, gain in enumerate(GAINS_DB):
             right[index] += np.sum(scorer(to_int16(audio * 10 ** (gain / 20))).argmax(1) == truth)
     return tuple(map(GainPoint, GAINS_DB, (right / len(clips)).tolist()))

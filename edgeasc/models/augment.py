@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from edgeasc.data.audio import to_int16
-from edgeasc.data.settings import SAMPLE_RATE
+from edgeasc.data.audio import FULL_SCALE, to_int16
 from edgeasc.models.settings import AugmentSettings
+from firmware_gen.frontend.settings import SAMPLE_RATE
 
 _RIPPLES = 4  # cosines along the mel axis, in a microphone's response
 _KNOTS = 128
@@ -41,7 +41,7 @@ def augmented(
         spectrum += noise * float(ratio * np.linalg.norm(spectrum) / np.linalg.norm(noise))
     spectrum *= _response(bins, settings.microphone_db, rng)
     gain = 10 ** (rng.uniform(*settings.gain_db) / 20)
-    return to_int16(fft.irfft(spectrum, samples, norm="forward") * (gain / 32_768))
+    return to_int16(fft.irfft(spectrum, samples, norm="forward") * (gain / FULL_SCALE))
 
 
 def _response(

@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from scipy import fft
 
 from edgeasc.data.dataset import Clip, Dataset
-from edgeasc.data.settings import SAMPLE_RATE
 from edgeasc.dsp.windows import gate_windows
 from edgeasc.models.augment import augmented, draw_length
 from edgeasc.models.features import Features, Floats
 from edgeasc.models.settings import TrainingSettings
 from edgeasc.parallel import parallel_map
+from firmware_gen.frontend.settings import SAMPLE_RATE
 
 Indices = NDArray[np.int64]
 

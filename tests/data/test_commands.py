@@ -9,7 +9,7 @@ from matplotlib.image import imread
 
 from edgeasc.data import demo
 from edgeasc.data.segmenting import segment_files
-from edgeasc.data.settings import SegmentSettings
+from edgeasc.dsp.settings import SegmentSettings
 from edgeasc.recipe import load_recipe
 from tests.data.corpora import build, class_folders, contents, manifest, noise, record
 
