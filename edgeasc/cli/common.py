@@ -14,6 +14,8 @@ import click
 
 from firmware_gen.errors import EdgeascError
 
+SYNTHETIC = "The audio is synthetic: accuracy on it says nothing about real recordings."
+
 
 class Result(NamedTuple):
     """What a command found: `value` for `--json`, and `text` for people."""

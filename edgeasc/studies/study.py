@@ -7,7 +7,8 @@ studies of one run share the trials that they have in common.
 import functools
 import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -25,12 +26,13 @@ from edgeasc.evaluation.protocols import QuantizationLossError
 from edgeasc.evaluation.results import Results, read_results
 from edgeasc.models.stage import training_key
 from edgeasc.parallel import parallel_map
-from edgeasc.recipe import Recipe, revise
+from edgeasc.recipe import Recipe, load_recipe, revise
 from edgeasc.run import DATASET, MODEL, Run, open_run
 from firmware_gen.errors import EdgeascError
 
 VERSION = 1
 FOLDER = "studies"
+IMAGE_RECIPE = "domestic-small"
 _QUIET_SECONDS = 20  # shorter trainings show no progress of their own
 _FAILURE, _SOURCE = "failure.json", "source.json"
 
@@ -205,6 +207,30 @@ class Study:
             key = training_key(recipe, digest, [clip.partition for clip in split.clips], thorough)
             trials.append(Trial(name, recipe, split, fold, self.folder / "trials" / key))
         return trials
+
+
+@contextmanager
+def open_study(
+    run_path: Path,
+    source: Path | None = None,
+    *,
+    recipe: str | None = None,
+    scheduler: str | None = None,
+    default: str | None = None,
+    images: bool = False,
+) -> Iterator[Study]:
+    """Yield a study in a new or existing run.
+
+    Unless `recipe` names one, the recipe is the run's own, or `default` if it has none. With
+    `images`, `IMAGE_RECIPE` stands in for a missing one, and for one without feature images.
+    """
+    new = not (run_path / "recipe.toml").exists()
+    first = IMAGE_RECIPE if images else default
+    with open_run(run_path, recipe=recipe or (first if new else None), create=True) as run:
+        study = Study(run, source, scheduler=scheduler)
+        if images and not recipe and not run.recipe.image.kind:
+            study.recipe = msgspec.structs.replace(load_recipe(IMAGE_RECIPE), data=run.recipe.data)
+        yield study
 
 
 def _same_path(one: str | Path, other: str | None) -> bool:

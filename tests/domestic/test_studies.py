@@ -5,7 +5,7 @@ import pytest
 from sklearn.metrics import f1_score
 
 from edgeasc import EdgeascError
-from edgeasc.cli.comparisons import networks_text
+from edgeasc.cli.study_text import networks_text
 from edgeasc.data.homes.apartment import load_apartment
 from edgeasc.data.homes.settings import SynthSettings
 from edgeasc.data.homes.synth import synthesise
@@ -15,7 +15,7 @@ from edgeasc.run import open_run
 from edgeasc.studies.comparison import weighted_f1_lead
 from edgeasc.studies.features import study_features
 from edgeasc.studies.networks import TABLES, study_networks
-from edgeasc.studies.study import Study
+from edgeasc.studies.study import Study, open_study
 
 pytestmark = pytest.mark.xdist_group("image networks")
 
@@ -98,6 +98,15 @@ def test_the_two_studies(cli, corpus, monkeypatch):
     assert row["confusion"] == original.confusion
     trials = (path / "studies/trials").iterdir()
     assert sorted(read_results(trial).training_clips for trial in trials) == [36, 72, 72]
+
+
+def test_an_image_study_keeps_only_the_data_settings_of_a_run_without_images(tmp_path):
+    own = revise(load_recipe(), {"data": {"seed": 7}})
+    with open_run(tmp_path, recipe=own, create=True) as run:
+        run.save_recipe()
+    with open_study(tmp_path, images=True) as study:
+        assert study.recipe == revise(load_recipe("domestic-small"), {"data": {"seed": 7}})
+    assert load_recipe(tmp_path / "recipe.toml") == own
 
 
 def test_a_recipe_that_fixes_what_the_study_varies_is_refused(corpus, tmp_path):

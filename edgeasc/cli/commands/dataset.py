@@ -4,7 +4,15 @@ from pathlib import Path
 
 import click
 
-from edgeasc.cli.common import Result, recipe_option, reporting, run_option, scheduler_option, table
+from edgeasc.cli.common import (
+    SYNTHETIC,
+    Result,
+    recipe_option,
+    reporting,
+    run_option,
+    scheduler_option,
+    table,
+)
 
 
 @click.command("dataset")
@@ -51,6 +59,6 @@ def command(
     if summary.test_fold is not None:
         lines.append(f"The test partition is fold {summary.test_fold}.")
     if summary.synthetic:
-        lines.append("The audio is synthetic: accuracy on it says nothing about real recordings.")
+        lines.append(SYNTHETIC)
     lines += [*summary.notes, *(f"Skipped {line}." for line in summary.skipped)]
     return Result(msgspec.to_builtins(summary), "\n".join(lines))

@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from edgeasc.cli.commands.study import opened, remarks, study_options
 from edgeasc.cli.common import Result, table
+from edgeasc.cli.studying import remarks, study_options
 
 _POSITIVE = click.FloatRange(0, 1e9, min_open=True)
 
@@ -40,6 +40,7 @@ def command(
     from edgeasc import storage
     from edgeasc.studies.search import PLOT, RECIPE, search
     from edgeasc.studies.search_plot import plot_search
+    from edgeasc.studies.study import open_study
 
     limits = {
         "latency_ms": max_latency_ms,
@@ -47,7 +48,7 @@ def command(
         "flash_bytes": max_flash_bytes,
     }
     budget = {key: limit for key, limit in limits.items() if limit is not None}
-    with opened(**common) as study:
+    with open_study(**common) as study:
         found = search(study, board, budget=budget, seconds=60 * minutes)
         recipe, plot = study.folder / RECIPE, study.folder / PLOT
         plot_search(found, plot)

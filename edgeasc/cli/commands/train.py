@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from edgeasc.cli.common import Result, recipe_option, reporting, run_option, table
+from edgeasc.cli.common import SYNTHETIC, Result, recipe_option, reporting, run_option, table
 
 
 @click.command("train")
@@ -57,7 +57,7 @@ def command(run_path: Path, recipe: str | None) -> Result:
         f"bytes, trained on {results.training_clips:,} clips in {results.training_seconds:.0f} s.",
     ]
     if results.synthetic:
-        lines.append("The audio is synthetic: accuracy on it says nothing about real recordings.")
+        lines.append(SYNTHETIC)
     value = {
         "model": run_path / NETWORK,
         "synthetic": results.synthetic,

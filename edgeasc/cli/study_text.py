@@ -1,14 +1,54 @@
-"""The text of `edgeasc study features` and `edgeasc study networks`."""
+"""The text of `edgeasc study`'s tables."""
 
 from collections.abc import Iterator, Sequence
 
 from edgeasc.cli.common import table
-from edgeasc.evaluation.metrics import AVERAGES
+from edgeasc.evaluation.metrics import AVERAGES, Estimate
+from edgeasc.evaluation.results import PROTOCOLS
 from edgeasc.studies.comparison import Row
 from edgeasc.studies.features import FeaturesTable
+from edgeasc.studies.folds import FoldsTable
+from edgeasc.studies.methods import MethodsTable
 from edgeasc.studies.networks import NetworksTables
 
 _RATES = ("precision", "recall", "f1")
+
+
+def folds_text(found: FoldsTable) -> str:
+    """Return each fold's accuracies, their means, and accuracy against gain."""
+    by_fold = [
+        (row.fold, row.seed, row.clips, *(f"{row.accuracy[name]:.1%}" for name in PROTOCOLS))
+        for row in found.rows
+    ]
+    means = [
+        (title, *(str(by_protocol[name]) for by_protocol in found.means.values()))
+        for name, title in PROTOCOLS.items()
+    ]
+    tables = [
+        table(by_fold, ("fold", "seed", "clips", *(name.replace("_", " ") for name in PROTOCOLS))),
+        table(means, ("mean over folds (95 % interval)", *found.means)),
+    ]
+    if found.gains:
+        row = ("int8, chosen segment", *(f"{point.accuracy:.1%}" for point in found.gains))
+        tables.append(table([row], ("gain", *(f"{point.gain_db:+g} dB" for point in found.gains))))
+    return "\n\n".join(tables)
+
+
+def methods_text(found: MethodsTable) -> str:
+    """Return Table III, with a column for each method."""
+
+    def cell(rate: Estimate | None) -> str:
+        return "-" if rate is None else rate.brief()
+
+    labels = dict.fromkeys(label for row in found.rows for label in row.classes)
+    rows = [(label, *(cell(row.classes.get(label)) for row in found.rows)) for label in labels]
+    rows += [
+        ("mean of classes", *(cell(row.mean) for row in found.rows)),
+        ("mean of clips", *(cell(row.weighted_mean) for row in found.rows)),
+        ("mean of clips, float", *(cell(row.float_weighted_mean) for row in found.rows)),
+    ]
+    recalls = table(rows, ("int8 recall, %", *(row.method for row in found.rows)))
+    return f"{recalls}\nMeans over {found.seeds} seeds, with 95 % intervals over the seeds."
 
 
 def features_text(found: FeaturesTable) -> Iterator[str]:
