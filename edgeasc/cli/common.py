@@ -35,6 +35,9 @@ run_option = click.option(
 recipe_option = click.option(
     "--recipe", metavar="NAME_OR_FILE", help="A built-in recipe or a TOML file [the run's own]."
 )
+skip_bad_option = click.option(
+    "--skip-bad", is_flag=True, help="Leave out and list files that cannot be used."
+)
 scheduler_option = click.option(
     "--scheduler", metavar="ADDRESS", help="Do the work on this Dask cluster."
 )

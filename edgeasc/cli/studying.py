@@ -12,13 +12,14 @@ from edgeasc.cli.common import (
     reporting,
     run_option,
     scheduler_option,
+    skip_bad_option,
 )
 
 
 def study_options(function: Callable[..., Result]) -> Callable[..., None]:
     """Add what every study takes: the arguments of `open_study`."""
     source = click.argument("source", required=False, type=click.Path(path_type=Path))
-    return source(run_option(recipe_option(scheduler_option(reporting(function)))))
+    return source(run_option(recipe_option(skip_bad_option(scheduler_option(reporting(function))))))
 
 
 def remarks(synthetic: bool, failures: Sequence[object]) -> list[str]:

@@ -6,6 +6,7 @@ studies of one run share the trials that they have in common.
 
 import functools
 import math
+import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -54,6 +55,13 @@ class Failure(msgspec.Struct, frozen=True):
         return f"{self.variant}{fold}, seed {self.seed}: {self.reason}"
 
 
+class _Corpus(msgspec.Struct, frozen=True):
+    """What a run's last study read."""
+
+    source: str
+    skip_bad: bool = False
+
+
 @dataclass(frozen=True)
 class Trial:
     """One training of a study. Its folder holds what a run's model stage does."""
@@ -99,7 +107,12 @@ class Study:
     """Trains variants of a run's recipe on a corpus. The run's own stages are left alone."""
 
     def __init__(
-        self, run: Run, source: str | Path | None = None, *, scheduler: str | None = None
+        self,
+        run: Run,
+        source: str | Path | None = None,
+        *,
+        skip_bad: bool = False,
+        scheduler: str | None = None,
     ) -> None:
         """Without `source`, take the run's own, or its last study's, or else the demo scenes.
 
@@ -108,12 +121,13 @@ class Study:
         own = run.record(DATASET)
         self.recipe, self.scheduler = run.recipe, scheduler
         self.folder = run.path.absolute() / FOLDER
-        self._source, self._test_fold, self._skip_bad = source, None, False
+        self._source, self._test_fold, self._skip_bad = source, None, skip_bad
         if own and (source is None or _same_path(source, own.summary["source"])):
             self._source, self._test_fold = own.summary["source"], own.inputs["test_fold"]
-            self._skip_bad = bool(own.summary["skipped"])
+            self._skip_bad |= bool(own.summary["skipped"])
         elif source is None and (self.folder / _SOURCE).exists():
-            self._source = _read_texts(self.folder / _SOURCE)["source"]
+            last = storage.read_json(self.folder / _SOURCE, _Corpus, version=VERSION)
+            self._source, self._skip_bad = last.source, skip_bad or last.skip_bad
         self._datasets: dict[str, tuple[Dataset, str]] = {}
         if not (own or run.record(MODEL)):
             run.save_recipe()
@@ -167,7 +181,7 @@ class Study:
         name = storage.value_digest([getattr(recipe, table) for table in DATASET.sections])[:20]
         if name not in self._datasets:
             with open_run(self.folder / "datasets" / name, recipe=recipe, create=True) as run:
-                build_dataset(
+                summary = build_dataset(
                     run,
                     self._source or demo_corpus(),
                     test_fold=self._test_fold,
@@ -175,9 +189,12 @@ class Study:
                     scheduler=self.scheduler,
                 )
                 self._datasets[name] = load_dataset(run), run.require(DATASET).digest
-            if self._source:
-                source = {"source": str(Path(self._source).absolute())}
-                storage.write_json(self.folder / _SOURCE, source, version=VERSION)
+            if len(self._datasets) == 1:
+                for line in summary.skipped:
+                    print(f"Skipped {line}.", file=sys.stderr)
+            if self._source and summary.source:
+                corpus = _Corpus(summary.source, self._skip_bad)
+                storage.write_json(self.folder / _SOURCE, corpus, version=VERSION)
         return self._datasets[name]
 
     def save(self, name: str, table: object) -> Path:
@@ -215,6 +232,7 @@ def open_study(
     source: Path | None = None,
     *,
     recipe: str | None = None,
+    skip_bad: bool = False,
     scheduler: str | None = None,
     default: str | None = None,
     images: bool = False,
@@ -227,7 +245,7 @@ def open_study(
     new = not (run_path / "recipe.toml").exists()
     first = IMAGE_RECIPE if images else default
     with open_run(run_path, recipe=recipe or (first if new else None), create=True) as run:
-        study = Study(run, source, scheduler=scheduler)
+        study = Study(run, source, skip_bad=skip_bad, scheduler=scheduler)
         if images and not recipe and not run.recipe.image.kind:
             study.recipe = msgspec.structs.replace(load_recipe(IMAGE_RECIPE), data=run.recipe.data)
         yield study
@@ -237,14 +255,10 @@ def _same_path(one: str | Path, other: str | None) -> bool:
     return other is not None and Path(one).resolve() == Path(other).resolve()
 
 
-def _read_texts(path: Path) -> dict[str, str]:
-    return storage.read_json(path, dict[str, str], version=VERSION)
-
-
 def _attempt(trial: Trial, *, thorough: bool, deadline: float, first: Path) -> str | None:
     """Train one trial in a worker, and return why it failed, if it did."""
     if (trial.folder / _FAILURE).exists():
-        return _read_texts(trial.folder / _FAILURE)["reason"]
+        return storage.read_json(trial.folder / _FAILURE, dict[str, str], version=VERSION)["reason"]
     deadline = math.inf if trial.folder == first else deadline
     if time.time() > deadline:
         return None

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import distributed
@@ -12,7 +13,7 @@ from edgeasc.run import open_run
 from edgeasc.studies.folds import study_folds
 from edgeasc.studies.search import frontend_sizes, search, size_name
 from edgeasc.studies.search_plot import plot_search
-from edgeasc.studies.study import Study
+from edgeasc.studies.study import Study, open_study
 from firmware_gen.errors import EdgeascError
 from tests.models.corpus import quick_recipe, recipe_file
 
@@ -73,6 +74,18 @@ def test_a_study_of_the_runs_own_corpus_keeps_its_test_fold(corpus, tmp_path):
         for source in (None, corpus / ".." / corpus.name):
             dataset, _ = Study(run, source).dataset(run.recipe)
             assert dataset.clips == load_dataset(run).clips
+
+
+def test_a_study_can_skip_bad_files_as_its_refusal_advises(corpus, cli, tmp_path, capsys):
+    source, path = shutil.copytree(corpus, tmp_path / "corpus"), tmp_path / "run"
+    (source / "200-0.wav").write_text("not audio")
+    recipe = recipe_file(tmp_path / "recipe.toml")
+    assert "--skip-bad" in cli.refusal("study", "folds", source, "--run", path, "--recipe", recipe)
+    assert "--skip-bad" in cli.run("study", "folds", "--help").stdout
+    for options in ({"source": source, "skip_bad": True}, {}):
+        with open_study(path, **options) as study:
+            assert len(study.dataset(study.recipe)[0].clips) == 53
+        assert re.search(r"Skipped .*200-0\.wav", capsys.readouterr().err)
 
 
 def test_a_study_records_a_broken_model_and_goes_on(corpus, architecture, scheduler, tmp_path):

@@ -11,6 +11,7 @@ from edgeasc.cli.common import (
     reporting,
     run_option,
     scheduler_option,
+    skip_bad_option,
     table,
 )
 
@@ -20,7 +21,7 @@ from edgeasc.cli.common import (
 @run_option
 @recipe_option
 @click.option("--test-fold", type=int, metavar="K", help="Test on this official fold [the last].")
-@click.option("--skip-bad", is_flag=True, help="Leave out and list files that cannot be used.")
+@skip_bad_option
 @scheduler_option
 @reporting
 def command(
