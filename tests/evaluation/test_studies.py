@@ -15,7 +15,7 @@ from edgeasc.studies.search import frontend_sizes, search, size_name
 from edgeasc.studies.search_plot import plot_search
 from edgeasc.studies.study import Study, open_study
 from firmware_gen.errors import EdgeascError
-from tests.models.corpus import quick_recipe, recipe_file
+from tests.models.corpus import new_run, quick_recipe, recipe_file
 
 pytestmark = pytest.mark.xdist_group("studies")
 
@@ -86,6 +86,30 @@ def test_a_study_can_skip_bad_files_as_its_refusal_advises(corpus, cli, tmp_path
         with open_study(path, **options) as study:
             assert len(study.dataset(study.recipe)[0].clips) == 53
         assert re.search(r"Skipped .*200-0\.wav", capsys.readouterr().err)
+
+
+def test_a_trial_is_reused_only_for_the_same_recipe_audio_and_split(corpus, tmp_path, monkeypatch):
+    def pretend(_, trials, **options):
+        for trial in trials:
+            trial.folder.mkdir(parents=True)
+            (trial.folder / "results.json").touch()
+            yield None
+
+    def trainings(**changes):
+        with open_run(path, recipe=quick_recipe(**changes)) as run:
+            Study(run).run({"recipe": {}})
+        return len(list(path.glob("studies/trials/*")))
+
+    monkeypatch.setattr("edgeasc.studies.study.parallel_map", pretend)
+    source = shutil.copytree(corpus, tmp_path / "corpus")
+    path = new_run(tmp_path / "run", source)
+    assert trainings() == trainings(budget={"latency_ms": 9}) == 1
+    assert trainings(frontend={"bands": 24}) == 2
+    (source / "200-0.wav").write_bytes((source / "900-0.wav").read_bytes()[:-2] + b"\1\1")
+    assert trainings() == 3
+    with open_run(path) as run:
+        build_dataset(run, test_fold=1)
+    assert trainings() == 4
 
 
 def test_a_study_records_a_broken_model_and_goes_on(corpus, architecture, scheduler, tmp_path):
