@@ -1,5 +1,6 @@
 """`edgeasc search`."""
 
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -53,6 +54,7 @@ def command(
         recipe, plot = study.folder / RECIPE, study.folder / PLOT
         plot_search(found, plot)
     if out:
+        out.parent.mkdir(parents=True, exist_ok=True)
         storage.write_bytes(out, recipe.read_bytes())
     rows = [
         (
@@ -70,7 +72,7 @@ def command(
         "Instructions and times are predicted; `edgeasc verify` measures them.",
         "",
         f"The winner is {found.winner}. The plot is {plot}.",
-        f"Use it with `--recipe {out or recipe}`.",
+        f"Use it with `--recipe {shlex.quote(str(out or recipe))}`.",
         *remarks(found.synthetic, found.failures),
     ]
     return Result(
