@@ -1,14 +1,19 @@
 """TensorFlow and Keras, set up for repeatable training on a CPU. Import them from here."""
 
 import os
+import random
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from unittest import mock
 
 from edgeasc.parallel import cores
 from firmware_gen.extras import require_extra
 
-__all__ = ["keras", "tf"]
+__all__ = ["keras", "seeded", "tf"]
+
+_SEEDING = threading.Lock()
 
 
 @contextmanager
@@ -36,3 +41,18 @@ with _without_stderr():
     import tensorflow as tf
 
 tf.config.experimental.enable_op_determinism()
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Make the names and weights of the layers built in this block follow from `seed` alone.
+
+    Keras seeds layers from Python's shared generator, which a Dask worker's other threads also
+    draw from. So it is lent one of its own.
+    """
+    from keras.src.random import seed_generator
+
+    with _SEEDING, mock.patch.object(seed_generator, "python_random", random.Random(seed)):
+        keras.backend.clear_session()
+        keras.utils.set_random_seed(seed)
+        yield

@@ -21,7 +21,7 @@ from edgeasc.models.features import Features, Floats, PcmMap
 from edgeasc.models.fit import fit, logits_function
 from edgeasc.models.networks import build_network
 from edgeasc.models.quantize import CALIBRATION_EXAMPLES, quantize, require_int8
-from edgeasc.models.runtime import keras
+from edgeasc.models.runtime import seeded
 from edgeasc.models.transfer import load_starting_weights, save_weights
 from edgeasc.recipe import Recipe
 from firmware_gen.compiler.compile import compile_model
@@ -30,7 +30,6 @@ from firmware_gen.library.spec import ClassifierSpec
 
 WEIGHTS = "weights.npz"
 _CURVE_CLIPS = 256
-_SEEDING = threading.Lock()  # Keras seeds new layers from state that all threads share
 
 
 def train(
@@ -114,9 +113,7 @@ def train(
 
 def new_network(recipe: Recipe, classes: int) -> Any:
     """Build the recipe's network. Its weights and its layers' names follow from the seed alone."""
-    with _SEEDING:
-        keras.backend.clear_session()
-        keras.utils.set_random_seed(recipe.training.seed)
+    with seeded(recipe.training.seed):
         return build_network(recipe.network, (*Features(recipe).shape, 1), classes)
 
 

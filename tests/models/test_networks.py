@@ -1,9 +1,11 @@
+import random
 import sys
 
 import numpy as np
 import pytest
 
-from edgeasc.models.networks import Block
+from edgeasc.models.features import Features
+from edgeasc.models.networks import Block, build_network
 from edgeasc.models.optimizers import make_optimizer, orthogonalised
 from edgeasc.models.quantize import Converter, float_operators, quantize
 from edgeasc.models.runtime import keras, tf
@@ -74,6 +76,20 @@ def test_the_compact_recipe_is_predicted_to_keep_its_budgets():
         instructions = library.network.instructions
         instructions += frontend_instructions(recipe.frontend, spec.samples, board.cpu)
         assert instructions <= (4e6 if board.cpu == "cortex-m4" else board.clock_hz / 1.5)
+
+
+def test_first_weights_are_keras_own_for_the_seed_whoever_else_draws_random_numbers(monkeypatch):
+    recipe = load_recipe("compact")
+    keras.utils.set_random_seed(recipe.training.seed)
+    expected = build_network(recipe.network, (*Features(recipe).shape, 1), 3)
+
+    def interrupted(*arguments):
+        random.random()  # as a Dask worker's event loop does
+        return build_network(*arguments)
+
+    monkeypatch.setattr("edgeasc.models.training.build_network", interrupted)
+    for found, wanted in zip(new_network(recipe, 3).variables, expected.variables, strict=True):
+        np.testing.assert_array_equal(found.numpy(), wanted.numpy())
 
 
 def test_features_too_small_for_a_network_are_refused():
