@@ -1,5 +1,7 @@
 """The one way to spread work: over this machine's cores, or over a Dask cluster."""
 
+import functools
+import gc
 import itertools
 import multiprocessing
 import os
@@ -11,6 +13,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from multiprocessing.connection import Connection
+from types import FrameType
 from typing import Any, NamedTuple, TypeVar
 
 from tqdm import tqdm
@@ -132,7 +135,7 @@ def _cluster(address: str) -> Iterator[_Pool]:
         try:
             yield _Pool(
                 # The item travels inside a closure, since Dask would look into a bare argument.
-                lambda function, item: client.submit(lambda: function(item), pure=False),
+                lambda function, item: client.submit(lambda: _task(function, item), pure=False),
                 sum(client.nthreads().values()),
             )
         except distributed.KilledWorker:
@@ -142,3 +145,30 @@ def _cluster(address: str) -> Iterator[_Pool]:
             ) from None
         except distributed.client.FutureCancelledError:
             raise EdgeascError(f"The scheduler at {address} was lost. Run again.") from None
+
+
+def _task(function: Callable[[T], R], item: T) -> R:
+    _make_profiling_safe()
+    return function(item)
+
+
+@functools.cache
+def _make_profiling_safe() -> None:
+    """Keep Dask's profiler from deadlocking a worker.
+
+    It calls `sys._current_frames`, which in Python 3.11 can collect garbage while it holds the lock
+    that freeing a thread-local object needs. Every discarded TensorFlow graph has such an object.
+    """
+    original, turn = sys._current_frames, threading.Lock()
+
+    def current_frames() -> dict[int, FrameType]:
+        with turn:
+            collecting = gc.isenabled()
+            gc.disable()
+            try:
+                return original()
+            finally:
+                if collecting:
+                    gc.enable()
+
+    sys._current_frames = current_frames

@@ -94,3 +94,26 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_dataset(tmp_path):
         killer.join()
     assert killed_early == [True]
     assert contents(tmp_path / "cluster/dataset") == contents(tmp_path / "local/dataset")
+
+
+def test_sampling_frames_amid_thread_local_garbage_does_not_deadlock_a_worker():
+    program = """
+import gc, sys, threading
+from edgeasc.parallel import _task
+
+def sample():
+    return sys._current_frames()
+
+def litter(_):
+    for threshold in range(1, 200):
+        gc.collect(0)
+        cycle = [threading.local()]
+        cycle.append(cycle)
+        del cycle
+        gc.set_threshold(threshold % 8 + 1)
+        sample()
+        gc.set_threshold(700)
+
+_task(litter, None)
+"""
+    assert subprocess.run([sys.executable, "-c", program], timeout=60).returncode == 0
