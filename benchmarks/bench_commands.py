@@ -53,6 +53,7 @@ def main() -> None:
         brief.write_text(BRIEF)
         run, other = ("--run", root / "run"), ("--run", root / "other", "--recipe", brief)
         to_c = ("--out", root / "c", "--cpu", "cortex-m4")
+        limits = ("--board", "nrf52840dk", "--max-latency-ms", 100)
         commands = {
             "boards": ("boards",),
             "doctor": ("doctor",),
@@ -72,7 +73,7 @@ def main() -> None:
             "predict, 1 hour": ("predict", hour, *run),
             "report": ("report", *run),
             "study folds, 5 x 100 steps": ("study", "folds", demo_corpus(), *other),
-            "search --minutes 0.5": ("search", *other, "--board", "nrf52840dk", "--minutes", 0.5),
+            "search --minutes 0.5": ("search", *other, *limits, "--minutes", 0.5),
         }
         costs = {what: measure(*arguments) for what, arguments in commands.items()}
     rows = [(what, f"{s:.2f}", f"{cpu:.2f}", f"{mb:.0f}") for what, (s, cpu, mb) in costs.items()]

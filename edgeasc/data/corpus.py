@@ -190,8 +190,9 @@ def _select(
     present, names = {value(entry) for entry in entries}, {plain_name(w).casefold() for w in wanted}
     if missing := names - {name.casefold() for name in present}:
         raise EdgeascError(
-            f"The recipe's `data.{key}` names {', '.join(sorted(missing))}, but the corpus has "
-            f"{', '.join(sorted(present - {''})) or f'no {key}'}. Correct the recipe."
+            f"The choice of {key} (a recipe's `data.{key}`) names {', '.join(sorted(missing))}, "
+            "but the corpus has "
+            f"{', '.join(sorted(present - {''})) or f'no {key}'}. Correct it."
         )
     return [e for e in entries if not names or value(e).casefold() in names or not e.label]
 
