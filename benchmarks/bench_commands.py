@@ -68,7 +68,6 @@ def main() -> None:
             "verify, 4 clips": ("verify", *run, "--clips", 4),
             "verify, 64 clips": ("verify", *run),
             "listen, 10 s": ("listen", clip, *run),
-            "predict, first use": ("predict", clip, *run),
             "predict, 10 s": ("predict", clip, *run),
             "predict, 1 hour": ("predict", hour, *run),
             "report": ("report", *run),
