@@ -1,6 +1,7 @@
 """Flashing, against mocks only: a fake pyOCD, a folder as the UF2 drive, and a fake bossac."""
 
 import json
+import shlex
 import struct
 import sys
 from types import SimpleNamespace
@@ -29,13 +30,15 @@ def tool(tmp_path, monkeypatch):
     script.parent.mkdir(parents=True)
     script.with_name("__init__.py").touch()
     script.write_text(
-        f"#!{sys.executable}\nimport json, os, sys\n"
+        "import json, os, sys\n"
         f"json.dump(sys.argv[1:], open({str(log)!r}, 'w'))\n"
         "sys.exit(os.environ.get('FAKE_FAILURE'))\n"
     )
-    script.chmod(0o755)
+    bossac = tmp_path / "fakes/bossac"
+    bossac.write_text(f'#!/bin/sh\nexec {shlex.join([sys.executable, str(script)])} "$@"\n')
+    bossac.chmod(0o755)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "fakes"))
-    monkeypatch.setenv("EDGEASC_BOSSAC", str(script))
+    monkeypatch.setenv("EDGEASC_BOSSAC", str(bossac))
     monkeypatch.setattr(flashing, "comports", list)
     monkeypatch.setattr(flashing, "_DRIVES", (f"{tmp_path.relative_to('/')}/drives/*",))
     return SimpleNamespace(
