@@ -1,4 +1,4 @@
-"""Training examples: a bank of features made once, and the batches drawn from it.
+"""Training examples: a bank of features, and the batches drawn from it.
 
 Every draw follows from the seed and the step alone, so a resumed training repeats it exactly.
 """
@@ -21,9 +21,11 @@ from firmware_gen.frontend.settings import SAMPLE_RATE
 
 Indices = NDArray[np.int64]
 
+BANK_BYTES = 2**30  # more copies than fit in this are made in rounds, as the training goes on
 _STRETCH = 2  # an augmented copy is about this many clips long, and yields many crops
 _DRAWS_PER_COPY = 8  # more copies than this allows would mostly go unused
 _NORMALISATION_EXAMPLES = 4096
+_NORMALISATION_VALUES = 2**25  # fewer examples, if they are large
 _PER_DECIBEL = math.log(10) / 10
 _BALANCE, _COPIES, _ORDER, _BATCH, _SAMPLE = range(5)  # independent streams of random numbers
 
@@ -50,16 +52,22 @@ class Examples:
         self.steps = count_steps(settings, len(clips), self._classes)
         self.steps_per_epoch = math.ceil(len(clips) / settings.batch_size)
         self._epoch = functools.lru_cache(maxsize=1)(self._plan_epoch)
+        self._round, self._rounds = 0, 1
+        most = math.ceil(_NORMALISATION_VALUES / math.prod(features.shape))
         if settings.augment.enabled:
-            self._bank, self._gate = self._augmented_bank()
-            measured = self._crops(self._stratified(_NORMALISATION_EXAMPLES), self._rng(_SAMPLE))
+            self._bank, self._gate, self._rounds = self._empty_bank()
+            self._augment()
+            chosen = self._stratified(min(_NORMALISATION_EXAMPLES, most))
+            measured = self._crops(chosen, self._rng(_SAMPLE))
         else:
-            measured = segment_features(dataset, clips, features)
-            self._bank, self._gate = measured[:, np.newaxis], np.ones((len(clips), 1, 1), bool)
+            found = segment_features(dataset, clips, features)
+            self._bank, self._gate = found[:, np.newaxis], np.ones((len(clips), 1, 1), bool)
+            measured = found[:: math.ceil(len(found) / most)]
         self.normalisation = features.normalisation(measured)
 
     def batch(self, step: int) -> tuple[Floats, Floats]:
         """Return a step's inputs, and each one's share of every class."""
+        self._reach(step)
         epoch, index = divmod(step, self.steps_per_epoch)
         chosen, rng = self._epoch(epoch)[index], self._rng(_BATCH, step)
         crops = self._crops(chosen, rng)
@@ -75,6 +83,7 @@ class Examples:
 
     def calibration(self, count: int) -> tuple[Floats, Indices]:
         """Return about `count` unmixed inputs, equally many of each class, and their classes."""
+        self._reach(self.steps - 1)
         chosen = self._stratified(count)
         return self.inputs(self._crops(chosen, self._rng(_SAMPLE))), self._targets[chosen]
 
@@ -106,23 +115,42 @@ class Examples:
         rows = first[:, None] + np.arange(self._features.shape[0])
         return self._bank[chosen[:, None], copies[:, None], rows].astype(np.float32, copy=False)
 
-    def _augmented_bank(self) -> tuple[NDArray[np.floating], NDArray[np.bool_]]:
-        """Return features (clips, copies, rows, columns), and which first rows pass the gate."""
+    @property
+    def _copy_samples(self) -> int:
+        samples = self._features.recipe.segment.samples
+        return fft.next_fast_len(_STRETCH * samples, real=True) if self._features.hop else samples
+
+    def _empty_bank(self) -> tuple[NDArray[np.floating], NDArray[np.bool_], int]:
+        """Return room for one round's copies, and the number of rounds.
+
+        The bank is (clips, copies, rows, columns), and the gate says which first rows pass.
+        """
+        clips, samples = len(self.clips), self._copy_samples
+        draws = self.steps * self._settings.batch_size / clips
+        wanted = min(self._settings.augment.copies, math.ceil(draws / _DRAWS_PER_COPY))
+        rows, columns = self._features.of(samples)(np.zeros((1, samples), np.int16)).shape[1:]
+        kind = np.dtype(np.float32 if self._features.floor_db is None else np.float16)
+        room = max(BANK_BYTES // (clips * rows * columns * kind.itemsize), 1)
+        rounds = math.ceil(wanted / room)
+        copies, crops = math.ceil(wanted / rounds), rows - self._features.shape[0] + 1
+        bank = np.empty((clips, copies, rows, columns), kind)
+        return bank, np.ones((clips, copies, crops), bool), rounds
+
+    def _reach(self, step: int) -> None:
+        """Bring the bank to a step's round."""
+        if (wanted := step * self._rounds // self.steps) != self._round:
+            self._round = wanted
+            self._augment()
+
+    def _augment(self) -> None:
+        """Fill the bank with this round's copies."""
         segment, augment = self._features.recipe.segment, self._settings.augment
-        draws = self.steps * self._settings.batch_size / len(self.clips)
-        copies = min(augment.copies, math.ceil(draws / _DRAWS_PER_COPY))
-        hop, (rows, columns) = self._features.hop, self._features.shape
-        samples = segment.samples
-        if hop:
-            samples = fft.next_fast_len(_STRETCH * samples, real=True)
-        extract = self._features.of(samples)
-        long_rows = extract(np.zeros((1, samples), np.int16)).shape[1]
-        kind = np.float32 if self._features.floor_db is None else np.float16
-        bank = np.empty((len(self.clips), copies, long_rows, columns), kind)
-        gate = np.ones((len(self.clips), copies, long_rows - rows + 1), bool)
+        hop, samples, rows = self._features.hop, self._copy_samples, self._features.shape[0]
+        extract, bank, gate = self._features.of(samples), self._bank, self._gate
+        clips, copies, long_rows, _ = bank.shape
 
         def fill(index: int) -> None:
-            clip, rng = self.clips[index], self._rng(_COPIES, index)
+            clip, rng = self.clips[index], self._rng(_COPIES, self._round * clips + index)
             recording = self._dataset.recording(clip)
             starts, passing = gate_windows(recording, segment)
             near = np.abs(starts - clip.position) <= augment.reach_seconds * SAMPLE_RATE
@@ -136,9 +164,8 @@ class Examples:
                     energy = _window_energy(pcm, hop, long_rows, rows)
                     gate[index, copy] = energy >= segment.gate * energy.max()
 
-        for _ in parallel_map(fill, range(len(bank)), description="Augmenting", threads=True):
+        for _ in parallel_map(fill, range(clips), description="Augmenting", threads=True):
             pass
-        return bank, gate
 
 
 def segment_features(dataset: Dataset, clips: Sequence[Clip], features: Features) -> Floats:

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -81,6 +83,25 @@ def test_other_front_ends_can_be_augmented(lopsided, frontend):
     inputs = np.concatenate([made.batch(step)[0] for step in range(made.steps)])
     assert inputs.shape[1:] == (*features.shape, 1)
     assert 0.1 < inputs.std() < 3
+
+
+def test_copies_beyond_the_memory_limit_are_made_in_rounds(lopsided, monkeypatch):
+    changes = {"epochs": 48, "steps_per_class": 0, "augment": {"copies": 6, "mixup": 0}}
+    recipe = quick_recipe(
+        image={"kind": "log-mel", "size": 160}, training=changes | {"balance": "none"}
+    )
+    one_copy = len(lopsided.part("train")) * 160 * 160 * 4
+    monkeypatch.setattr("edgeasc.models.examples.BANK_BYTES", 2 * one_copy)
+    resumed = Examples(lopsided, Features(recipe))
+    tracemalloc.start()
+    whole = Examples(lopsided, Features(recipe))
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert held < 2.5 * one_copy
+    seen = {x[0].tobytes() for step in range(whole.steps) for x in whole.batch(step)[0]}
+    assert len(seen) == 6 * len(whole.clips)
+    np.testing.assert_array_equal(resumed.calibration(9)[0], whole.calibration(9)[0])
+    assert {x[0].tobytes() for x in resumed.batch(whole.steps // 2)[0]} < seen
 
 
 def test_mixing_features_is_mixing_the_sounds():
