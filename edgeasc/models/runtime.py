@@ -47,12 +47,10 @@ tf.config.experimental.enable_op_determinism()
 def seeded(seed: int) -> Iterator[None]:
     """Make the names and weights of the layers built in this block follow from `seed` alone.
 
-    Keras seeds layers from Python's shared generator, which a Dask worker's other threads also
-    draw from. So it is lent one of its own.
+    Keras seeds layers with `random.randint`, whose generator a Dask worker's other threads also
+    draw from, and has no way to be given another. So that function is lent one of its own.
     """
-    from keras.src.random import seed_generator
-
-    with _SEEDING, mock.patch.object(seed_generator, "python_random", random.Random(seed)):
+    with _SEEDING, mock.patch.object(random, "randint", random.Random(seed).randint):
         keras.backend.clear_session()
         keras.utils.set_random_seed(seed)
         yield
