@@ -1,19 +1,21 @@
 """The networks by name. Each maps features of shape (rows, columns, 1) to logits."""
 
 import importlib
-import importlib.util
 import math
+import runpy
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
+import click
+
 from edgeasc.models.family import build_family
-from edgeasc.models.runtime import keras
+from edgeasc.models.runtime import keras, tf
 from edgeasc.models.settings import IMAGE_ARCHITECTURES, NetworkSettings
 from firmware_gen.errors import EdgeascError
 
 Shape = tuple[int, ...]
 layers = keras.layers
+_SQUASHING = ("softmax", "sigmoid")
 
 
 def build_network(settings: NetworkSettings, shape: Shape, classes: int) -> Any:
@@ -90,39 +92,57 @@ def _users_own(settings: NetworkSettings, shape: Shape, classes: int) -> Any:
     name = settings.architecture
     try:
         network = _load(name)(shape, classes)
-    except Exception as error:
+        shapes = getattr(network, "input_shape", None), getattr(network, "output_shape", None)
+        if shapes != ((None, *shape), (None, classes)):
+            raise EdgeascError(
+                f"The architecture {name} must return a Keras model from `keras.Input({shape})` to "
+                f"{classes} logits. Its input and output are {shapes[0]} and {shapes[1]}."
+            )
+        return _with_logits(network, name)
+    except EdgeascError:
+        raise
+    except (Exception, SystemExit) as error:
+        cause = " ".join(click.unstyle(str(error)).split("\n\n")[:2]).strip(" .\n")
         raise EdgeascError(
-            f"The architecture {name} failed: {type(error).__name__}: {error}. It must be a "
-            "function of (input_shape, classes) that returns a Keras model."
+            f"The architecture {name} failed: {type(error).__name__}: {cause}. It must "
+            "be a function of (input_shape, classes) that returns a Keras model."
         ) from None
-    shapes = getattr(network, "input_shape", None), getattr(network, "output_shape", None)
-    if shapes != ((None, *shape), (None, classes)):
-        raise EdgeascError(
-            f"The architecture {name} must return a Keras model from `keras.Input({shape})` to "
-            f"{classes} logits. Its input and output are {shapes[0]} and {shapes[1]}."
-        )
-    return _without_softmax(network)
 
 
 def _load(name: str) -> Any:
     source, _, function = name.rpartition(":")
-    if not source.endswith(".py"):
-        return getattr(importlib.import_module(source), function)
-    spec = importlib.util.spec_from_file_location(Path(source).stem, source)
-    assert spec and spec.loader
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return getattr(module, function)
+    names = (
+        runpy.run_path(source) if source.endswith(".py") else vars(importlib.import_module(source))
+    )
+    if function not in names:
+        raise NameError(f"it defines no {function!r}")
+    return names[function]
 
 
-def _without_softmax(network: Any) -> Any:
-    """Take a final softmax off, since a second one on top would flatten every score."""
+def _with_logits(network: Any, name: str) -> Any:
+    """Take a final softmax or sigmoid off, since a softmax on top would flatten every score."""
+    if not _gives_probabilities(network):
+        return network
     last = network.layers[-1]
     if isinstance(last, layers.Softmax):
-        return keras.Model(network.inputs[0], last.input)
-    if getattr(last, "activation", None) is keras.activations.softmax:
+        network = keras.Model(network.inputs[0], last.input)
+    elif getattr(getattr(last, "activation", None), "__name__", "").startswith(_SQUASHING):
         last.activation = keras.activations.linear
+    if _gives_probabilities(network):
+        raise EdgeascError(
+            f"The architecture {name} ends in a softmax or a sigmoid that is not its own last "
+            "layer. Remove it: edgeasc adds the softmax."
+        )
     return network
+
+
+def _gives_probabilities(network: Any) -> bool:
+    """Trace the network as a training will, and look at the operator that makes its output."""
+    function = tf.function(lambda x: tf.identity(network(x, training=True)), autograph=False)
+    (output,) = function.get_concrete_function(tf.TensorSpec(network.input_shape)).outputs
+    while output.op.type in ("Identity", "Reshape", "Squeeze"):
+        output = output.op.inputs[0]
+    return output.op.type.lower() in _SQUASHING
 
 
 _BUILDERS: dict[str, Callable[[NetworkSettings, Shape, int], Any]] = {

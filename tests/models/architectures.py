@@ -46,3 +46,23 @@ def fragile(input_shape, classes):
         x = fixed(x)
         fixed.set_weights([kernel])
     return keras.Model(features, x)
+
+
+def with_sigmoid(input_shape, classes):
+    stack = [layers.Flatten(), layers.Dense(classes, activation="sigmoid")]
+    return keras.Sequential([keras.Input(input_shape), *stack])
+
+
+def with_nested_softmax(input_shape, classes):
+    return keras.Sequential([keras.Input(input_shape), small(input_shape, classes)])
+
+
+def with_softmax_operator(input_shape, classes):
+    features = keras.Input(input_shape)
+    logits = layers.Dense(classes)(layers.Flatten()(features))
+    return keras.Model(features, keras.ops.softmax(logits))
+
+
+def with_named_outputs(input_shape, classes):
+    features = keras.Input(input_shape)
+    return keras.Model(features, {"scene": layers.Dense(classes)(layers.Flatten()(features))})

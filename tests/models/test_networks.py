@@ -98,7 +98,7 @@ def test_features_too_small_for_a_network_are_refused():
         new_network(recipe, 4)
 
 
-@pytest.mark.parametrize("function", ["small", "with_softmax_layer"])
+@pytest.mark.parametrize("function", ["small", "with_softmax_layer", "with_sigmoid"])
 def test_a_users_final_softmax_is_not_applied_twice(architecture, function):
     network = new_network(quick_recipe(network={"architecture": architecture(function)}), 3)
     logits = network(np.random.default_rng(0).normal(0, 5, (4, *network.input_shape[1:])))
@@ -106,7 +106,14 @@ def test_a_users_final_softmax_is_not_applied_twice(architecture, function):
 
 
 @pytest.mark.parametrize(
-    ("function", "message"), [("wrong_outputs", "3 logits"), ("absent", "no attribute 'absent'")]
+    ("function", "message"),
+    [
+        ("wrong_outputs", "3 logits"),
+        ("absent", "defines no 'absent'"),
+        ("with_nested_softmax", "ends in a softmax"),
+        ("with_softmax_operator", "ends in a softmax"),
+        ("with_named_outputs", "failed: TypeError"),
+    ],
 )
 def test_a_users_mistaken_architecture_is_explained(architecture, function, message):
     with pytest.raises(EdgeascError, match=message):
