@@ -14,7 +14,7 @@ import filelock
 
 from edgeasc import storage
 from edgeasc.parallel import parallel_map
-from edgeasc.recipe import Recipe, as_table, load_recipe, recipe_text
+from edgeasc.recipe import Recipe, load_recipe, located, named_files, recipe_text, stage_table
 from firmware_gen.errors import EdgeascError
 
 VERSION = 1
@@ -74,7 +74,7 @@ class Run:
 
     def __init__(self, path: Path, recipe: Recipe, recipe_name: str | None = None) -> None:
         self.path = path
-        self.recipe = recipe
+        self.recipe = located(recipe, Path())
         self._recipe_option = ["--recipe", recipe_name] if recipe_name else []
 
     def folder(self, stage: Stage) -> Path:
@@ -134,7 +134,7 @@ class Run:
             yield draft
             names = _files(draft.path)
             files = dict(zip(names, _digests([draft.path / name for name in names]), strict=True))
-            table = as_table(self.recipe)
+            table = stage_table(self.recipe)
             settings = {section: table[section] for section in stage.sections}
             made_from = self._inputs(stage, inputs)
             record = Record(settings, made_from, files, draft.summary, draft.options)
@@ -157,7 +157,7 @@ class Run:
                 return
         except EdgeascError:
             pass  # missing or mistyped, and the user has named another recipe
-        storage.write_bytes(path, recipe_text(self.recipe).encode())
+        storage.write_bytes(path, recipe_text(self.recipe, self.path).encode())
 
     @property
     def _work(self) -> Path:
@@ -182,12 +182,15 @@ class Run:
                 return problem
             if before.digest != record.inputs.get("after"):
                 return f"{stale}: its {stage.after.name} has changed. {self._remedy(stage)}"
-        table = as_table(self.recipe)
-        changed = [
-            f"`{section}.{key}` was {old.get(key)!r} and is now {table[section].get(key)!r}"
-            for section, old in record.settings.items()
-            for key in old | table[section]
-            if old.get(key) != table[section].get(key)
+        table = stage_table(self.recipe)
+        changed = list(_changes(record.settings, {name: table[name] for name in stage.sections}))
+        # A run also works without the files that its recipe names.
+        changed += [
+            f"{path} is not the file that it was made with"
+            for key, path in named_files(self.recipe).items()
+            if key in record.inputs
+            and os.path.isfile(path)  # noqa: PTH113 (its folder may be another user's)
+            and storage.file_digest(path) != record.inputs[key]
         ]
         return f"{stale}: {'; '.join(changed[:5])}. {self._remedy(stage)}" if changed else None
 
@@ -276,6 +279,17 @@ def _locked(path: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def _changes(old: Mapping[str, Any], new: Mapping[str, Any], table: str = "") -> Iterator[str]:
+    """Describe each setting that differs."""
+    for key in {**old, **new}:
+        values = old.get(key), new.get(key)
+        if all(isinstance(value, dict) for value in values):
+            yield from _changes(old[key], new[key], f"{table}{key}.")
+        elif values[0] != values[1]:
+            was, now = ("unset" if value is None else repr(value) for value in values)
+            yield f"`{table}{key}` was {was} and is now {now}"
 
 
 def _read_record(folder: Path) -> Record | None:

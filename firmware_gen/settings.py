@@ -37,25 +37,42 @@ def to_settings(
     try:
         return msgspec.convert(table, kind)
     except (msgspec.ValidationError, EdgeascError) as error:
-        message = str(error).replace("`$.", "`")
+        message = str(error).replace("`$.", "`").replace(" | null`", "`")
         where = re.search(r"at `(.+)`$", message)
         known = _describe(msgspec.inspect.type_info(kind))
         if typo := re.match(r"Object contains unknown field `(.+?)`", message):
             key = f"{where[1]}.{typo[1]}" if where else typo[1]
-            # A right name in the wrong table is nearer than a like name in the same one.
-            misplaced = [name for name in known if name.endswith(f".{typo[1]}")]
-            nearest = difflib.get_close_matches(key, misplaced or [*known, *other_keys], 1, 0)[0]
+            nearest = _nearest(key, [*known, *other_keys])
             message = f"There is no key `{key}`. The nearest valid key is `{nearest}`"
-        elif where and (choices := getattr(known.get(where[1]), "values", None)):
+            if where and "." not in nearest and key.endswith(f".{nearest}"):
+                message += ", outside any table"
+        elif where and (choices := _choices(known.get(re.sub(r"\[\d+]", "", where[1])))):
             message += f". Choose one of: {', '.join(map(str, choices))}"
         raise EdgeascError(f"{source}: {message.rstrip('.')}.") from None
+
+
+def _nearest(key: str, known: list[str]) -> str:
+    """Prefer the right name in another table to a like name, and never offer the key's table."""
+    table, _, name = key.rpartition(".")
+    misplaced = [other for other in known if other.rpartition(".")[2] == name]
+    others = [other for other in known if other != table]
+    return difflib.get_close_matches(key, misplaced or others, 1, 0)[0]
+
+
+def _inner(kind: msgspec.inspect.Type | None) -> list[msgspec.inspect.Type]:
+    """Return a union's options, or the type of an array's items."""
+    return list(filter(None, (*getattr(kind, "types", ()), getattr(kind, "item_type", None))))
+
+
+def _choices(kind: msgspec.inspect.Type | None) -> list[object]:
+    return [*getattr(kind, "values", ()), *(c for inner in _inner(kind) for c in _choices(inner))]
 
 
 def _describe(kind: msgspec.inspect.Type, prefix: str = "") -> dict[str, msgspec.inspect.Type]:
     """Return the type of every dotted key under `kind`."""
     keys: dict[str, msgspec.inspect.Type] = {}
-    for option in (*getattr(kind, "types", ()), getattr(kind, "item_type", None)):
-        keys |= _describe(option, prefix) if option else {}
+    for inner in _inner(kind):
+        keys |= _describe(inner, prefix)
     for field in getattr(kind, "fields", ()):
         keys[prefix + field.encode_name] = field.type
         keys |= _describe(field.type, f"{prefix}{field.encode_name}.")

@@ -78,6 +78,13 @@ def test_a_changed_setting_is_named(trained):
             run.require(MODEL)
 
 
+def test_a_changed_setting_of_an_inner_table_is_named_alone(trained):
+    recipe = revise(load_recipe(), {"training": {"augment": {"copies": 3}}})
+    message = "stale: `training.augment.copies` was 64 and is now 3. Run"
+    with open_run(trained, recipe=recipe) as run, pytest.raises(EdgeascError, match=message):
+        run.require(MODEL)
+
+
 def test_a_remedy_keeps_the_recipe_that_was_named(trained):
     remedy = r"edgeasc dataset --run '.*' --recipe paper`"
     with open_run(trained, recipe="paper") as run, pytest.raises(EdgeascError, match=remedy):

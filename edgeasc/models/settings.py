@@ -15,6 +15,7 @@ ARCHITECTURES = ("compact", "paper", *IMAGE_ARCHITECTURES)
 Count = Annotated[int, Meta(ge=1)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Decibels = Annotated[float, Meta(ge=-96, le=96)]
+Factor = Annotated[float, Meta(ge=0, le=1000)]
 Width = Annotated[float, Meta(ge=0.1, le=8)]
 
 
@@ -66,5 +67,5 @@ class TrainingSettings(Settings, frozen=True):
     weight_decay: Share = 0.05
     balance: Literal["oversample", "undersample", "none"] = "oversample"
     starting_weights: str | None = None
-    rate_factors: dict[str, Annotated[float, Meta(ge=0)]] = {}  # noqa: RUF012 (msgspec copies it)
+    rate_factors: dict[str, Factor] = {}  # noqa: RUF012 (msgspec copies it)
     augment: AugmentSettings = AugmentSettings()

@@ -4,13 +4,14 @@ import importlib.util
 import os
 import shutil
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from edgeasc import storage
 from edgeasc.data.dataset import load_dataset
 from edgeasc.evaluation.results import Results, read_results
 from edgeasc.parallel import cores
-from edgeasc.recipe import Recipe, as_table
+from edgeasc.recipe import Recipe, named_files, stage_table
 from edgeasc.run import DATASET, MODEL, Run
 from firmware_gen import __version__
 from firmware_gen.errors import EdgeascError
@@ -21,10 +22,17 @@ def train_model(run: Run) -> Results:
 
     A training that was killed goes on from its last checkpoint.
     """
-    dataset, inputs = load_dataset(run), outside_inputs(run.recipe)
-    if run.is_current(MODEL, inputs):
+    dataset, before = load_dataset(run), run.record(MODEL)
+    # A file that is gone, as after a move to another machine, counts as unchanged.
+    if before and run.is_current(MODEL, before.inputs | _digests(run.recipe)):
         run.save_recipe()
         return read_results(run.folder(MODEL))
+    inputs = outside_inputs(run.recipe)
+    for key, path in named_files(run.recipe).items():
+        if path.is_relative_to(run.folder(MODEL).resolve()):
+            raise EdgeascError(
+                f"`{key}` names {path}, in the folder that this training replaces. Name a copy."
+            )
     if run.recipe.image.kind and "tensorflow" not in sys.modules:
         os.environ.setdefault("TF_NUM_INTRAOP_THREADS", str(cores()))  # large operators
     from edgeasc.models.training import train
@@ -41,30 +49,26 @@ def train_model(run: Run) -> Results:
 
 def training_key(recipe: Recipe, *context: object) -> str:
     """Name a training by all that shapes it. `context` identifies its data."""
-    table = as_table(recipe)
+    table = stage_table(recipe)
     settings = [table[section] for section in (*DATASET.sections, *MODEL.sections)]
     return storage.value_digest((__version__, settings, outside_inputs(recipe), context))[:20]
 
 
 def outside_inputs(recipe: Recipe) -> dict[str, str]:
-    """Return the digests of the user's files that a training reads."""
-    files = {}
-    if source := recipe.network.architecture.rpartition(":")[0]:
-        files["network.architecture"] = source if source.endswith(".py") else _module_file(source)
-    if recipe.training.starting_weights:
-        files["training.starting_weights"] = recipe.training.starting_weights
-    for key, name in files.items():
-        if not Path(name).is_file():
+    """Return the digests of the user's files that a training reads, or refuse if one is missing."""
+    for key, path in named_files(recipe).items():
+        if not path.is_file():
             raise EdgeascError(
-                f"`{key}` names {name}, which is not there. "
-                f"A relative path starts at the current folder, {Path.cwd()}."
+                f"`{key}` names {path}, which is not a file. Correct the recipe, in which a "
+                "relative path starts at the recipe's own folder."
             )
-    return {key: storage.file_digest(Path(name)) for key, name in files.items()}
+    return _digests(recipe)
 
 
-def _module_file(name: str) -> str:
-    try:
-        spec = importlib.util.find_spec(name)
-    except (ImportError, ValueError):
-        spec = None
-    return spec.origin if spec and spec.origin else name
+def _digests(recipe: Recipe) -> dict[str, str]:
+    files = named_files(recipe)
+    if (module := recipe.network.architecture.rpartition(":")[0]) and not module.endswith(".py"):
+        with suppress(Exception):  # its package's code failed; building the network says how
+            spec = importlib.util.find_spec(module)
+            files |= {"network.architecture": Path(spec.origin)} if spec and spec.origin else {}
+    return {key: storage.file_digest(path) for key, path in files.items() if path.is_file()}

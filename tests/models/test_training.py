@@ -16,7 +16,7 @@ from edgeasc.classifier import load_classifier
 from edgeasc.data.dataset import load_dataset
 from edgeasc.evaluation.results import load_results
 from edgeasc.models import quantize, training
-from edgeasc.models.stage import train_model
+from edgeasc.models.stage import outside_inputs, train_model
 from edgeasc.run import MODEL, open_run
 from firmware_gen.errors import EdgeascError
 from firmware_gen.library.host import HostClassifier
@@ -152,10 +152,42 @@ def test_a_users_architecture_trains_and_an_edit_retrains(corpus, architecture, 
     path = trained(tmp_path / "run", corpus, network={"architecture": f"{source}:small"})
     source.write_text("raise SystemError('this code ran')")
     with open_run(path) as run:
-        assert load_results(run).accuracy().value > 0.9
+        with pytest.raises(EdgeascError, match=r"stale.*own net.py is not the file"):
+            load_results(run)
         with pytest.raises(EdgeascError, match="this code ran"):
             train_model(run)
+    source.unlink()
+    with open_run(path) as run:
+        assert train_model(run).accuracy().value > 0.9
     assert cli.json("predict", corpus / "900-2.wav", "--run", path)[0]["label"] == "=1+1"
+
+
+@pytest.mark.parametrize("kept_in", ["project", "project/run"])
+def test_a_moved_run_finds_its_architecture(corpus, architecture, tmp_path, kept_in):
+    folder = tmp_path / kept_in
+    path = new_run(tmp_path / "project/run", corpus)
+    shutil.copy(architecture("small").removesuffix(":small"), folder / "net.py")
+    (folder / "mine.toml").write_text(
+        (path / "recipe.toml").read_text().replace('"compact"', '"net.py:small"')
+    )
+    with open_run(path, recipe=folder / "mine.toml") as run:
+        inputs = outside_inputs(run.recipe)
+        with run.write(MODEL, inputs) as draft:
+            (draft.path / "model.tflite").touch()
+    with open_run(path.rename(tmp_path / "alone")) as run:
+        assert outside_inputs(run.recipe) == inputs
+        assert run.is_current(MODEL, inputs)
+    run.path.rename(path)
+    moved = (tmp_path / "project").rename(tmp_path / "moved")
+    for recipe in (None, next(moved.rglob("mine.toml"))):
+        with open_run(moved / "run", recipe=recipe) as run:
+            assert run.is_current(MODEL, inputs)
+
+
+def test_a_training_does_not_start_from_the_weights_that_it_replaces(compact):
+    recipe = quick_recipe(training={"starting_weights": str(compact / "model/weights.npz")})
+    with open_run(compact, recipe=recipe) as run, pytest.raises(EdgeascError, match="Name a copy"):
+        train_model(run)
 
 
 def test_recordings_shorter_than_a_clip_train(tmp_path):
@@ -165,7 +197,7 @@ def test_recordings_shorter_than_a_clip_train(tmp_path):
 
 
 def test_a_missing_architecture_file_is_named(corpus, tmp_path):
-    with pytest.raises(EdgeascError, match=r"`network.architecture` names nowhere.py"):
+    with pytest.raises(EdgeascError, match=r"`network.architecture` names /.*nowhere.py"):
         trained(tmp_path / "run", corpus, network={"architecture": "nowhere.py:build"})
 
 

@@ -29,7 +29,7 @@ def write_report(run: Run, path: Path, *, audio: bool = True) -> Stages:
     values = {
         "name": run.path.resolve().name,
         "recipe": run.recipe,
-        "recipe_text": recipe_text(run.recipe),
+        "recipe_text": recipe_text(run.recipe, run.path),
         "audio": audio,
         "stages": stages,
     }
