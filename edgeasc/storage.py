@@ -1,10 +1,11 @@
 """What every stored file shares: a version, a digest, and being written whole or not at all."""
 
+import filecmp
 import hashlib
 import os
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -36,6 +37,16 @@ def write_bytes(path: Path, content: bytes) -> None:
     """Write a file whole or not at all."""
     with replacing(path) as partial:
         partial.write_bytes(content)
+
+
+def share(path: Path, twins: Iterable[Path]) -> None:
+    """Replace a file by a hard link to the first of `twins` that equals it, to save its space."""
+    for twin in twins:
+        with suppress(OSError):  # there is no such file, or the file system has no links
+            if filecmp.cmp(path, twin, shallow=False):
+                with replacing(path) as partial:
+                    partial.hardlink_to(twin)
+                return
 
 
 def check_version(found: object, supported: int, *, source: str | Path) -> None:

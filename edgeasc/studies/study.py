@@ -27,7 +27,7 @@ from edgeasc.evaluation.protocols import QuantizationLossError
 from edgeasc.evaluation.results import Results, read_results
 from edgeasc.models.stage import training_key
 from edgeasc.parallel import parallel_map
-from edgeasc.recipe import Recipe, load_recipe, revise
+from edgeasc.recipe import Recipe, load_recipe, located, revise
 from edgeasc.run import DATASET, MODEL, Run, open_run
 from firmware_gen.errors import EdgeascError
 
@@ -120,6 +120,7 @@ class Study:
         """
         own = run.record(DATASET)
         self.recipe, self.scheduler = run.recipe, scheduler
+        self._own_dataset = run.folder(DATASET)
         self.folder = run.path.absolute() / FOLDER
         self._source, self._test_fold, self._skip_bad = source, None, skip_bad
         if own and (source is None or _same_path(source, own.summary["source"])):
@@ -189,6 +190,7 @@ class Study:
                     scheduler=self.scheduler,
                 )
                 self._datasets[name] = load_dataset(run), run.require(DATASET).digest
+                self._share_audio(self._datasets[name][0])
             if len(self._datasets) == 1:
                 for line in summary.skipped:
                     print(f"Skipped {line}.", file=sys.stderr)
@@ -203,9 +205,17 @@ class Study:
         storage.write_json(path, table, version=VERSION)
         return path
 
+    def _share_audio(self, dataset: Dataset) -> None:
+        """Store once the audio that datasets have in common: their recordings, whatever the cut."""
+        folders = [self._own_dataset, *self.folder.glob(f"datasets/*/{DATASET.name}")]
+        folders.remove(dataset.folder)
+        for name in {name for clip in dataset.clips for name in (clip.file, clip.recording)}:
+            if (dataset.folder / name).stat().st_nlink == 1:
+                storage.share(dataset.folder / name, (folder / name for folder in folders))
+
     def _recipe(self, changes: Changes, offset: int) -> Recipe:
         """Apply a variant. Each further seed also draws new cuts, if those are random."""
-        recipe = revise(self.recipe, changes)
+        recipe = located(revise(self.recipe, changes), Path())
         seeds = {"training": {"seed": recipe.training.seed + offset}}
         if recipe.segment.method == "random":
             seeds["segment"] = {"seed": recipe.segment.seed + offset}

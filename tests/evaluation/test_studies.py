@@ -76,6 +76,22 @@ def test_a_study_of_the_runs_own_corpus_keeps_its_test_fold(corpus, tmp_path):
             assert dataset.clips == load_dataset(run).clips
 
 
+def test_a_recording_is_stored_once_however_it_is_cut(corpus, tmp_path):
+    path = new_run(tmp_path / "run", corpus)
+    with open_study(path) as study:
+        for method in ("energy", "random", "renyi3"):
+            recipe = revise(study.recipe, {"segment": {"method": method}})
+            study.dataset(recipe)
+    stored = {file.stat().st_ino for file in path.glob("**/dataset/recordings/*")}
+    assert len(stored) == len(list(corpus.glob("*.wav")))
+    damaged = next(path.glob("dataset/recordings/*"))
+    content = damaged.read_bytes()
+    damaged.write_bytes(content[::-1])
+    with open_study(path) as study:
+        dataset, _ = study.dataset(recipe)
+    assert (dataset.folder / "recordings" / damaged.name).read_bytes() == content
+
+
 def test_a_study_can_skip_bad_files_as_its_refusal_advises(corpus, cli, tmp_path, capsys):
     source, path = shutil.copytree(corpus, tmp_path / "corpus"), tmp_path / "run"
     (source / "200-0.wav").write_text("not audio")
