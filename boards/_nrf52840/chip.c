@@ -24,9 +24,20 @@
 #define UART0_BAUDRATE REGISTER(0x40002524u)
 #define UART0_CONFIG REGISTER(0x4000256Cu)
 
+/* The same peripheral, in its mode with DMA. */
+#define UARTE0_TASKS_STOPRX REGISTER(0x40002004u)
+#define UARTE0_EVENTS_RXTO REGISTER(0x40002144u)
+#define UARTE0_SHORTS REGISTER(0x40002200u)
+#define UARTE0_INTEN REGISTER(0x40002300u)
+#define UARTE0_ENABLED 8u
+#define UARTE0_STOP_POLLS 200000u /* over 10 ms: stopping takes about five bytes' time */
+
 /* The rate as a fraction of 16 MHz in 32 bits, of which the top 20 count. */
 #define BAUDRATE ((uint32_t)((((uint64_t)BOARD_UART_BAUD << 32) / 16000000u + 0x800u) & ~0xFFFu))
 
+#if BOARD_CLOCK_HZ != 64000000
+#error "The nRF52840 runs at 64 MHz only"
+#endif
 #if BOARD_UART_BAUD > 1000000
 #error "The nRF52840's UART runs at 1,000,000 baud at most"
 #endif
@@ -65,7 +76,22 @@ static void keep_debug_port(void) {
     }
 }
 
+/* The Nano 33's bootloader leaves the UART receiving into RAM by DMA, with its own interrupts on.
+ * The wait is bounded, since a receiver that never started does not report that it has stopped. */
+static void stop_inherited_uart(void) {
+    if (UART0_ENABLE == UARTE0_ENABLED) {
+        UARTE0_INTEN = 0;
+        UARTE0_SHORTS = 0;
+        UARTE0_EVENTS_RXTO = 0;
+        UARTE0_TASKS_STOPRX = 1;
+        for (uint32_t polls = UARTE0_STOP_POLLS; polls > 0 && !UARTE0_EVENTS_RXTO; polls--) {
+        }
+    }
+    UART0_ENABLE = 0; /* pins can change only while it is off */
+}
+
 void board_start(void) {
+    stop_inherited_uart();
     keep_debug_port();
     /* The internal oscillator is off by 1.5 % or more: too much for 16 kHz and for the UART. */
     CLOCK_EVENTS_HFCLKSTARTED = 0;
@@ -74,7 +100,6 @@ void board_start(void) {
     }
     NVMC_ICACHECNF = 1;
 
-    UART0_ENABLE = 0; /* pins can change only while it is off */
     pin_write(BOARD_UART_TX, 1);
     GPIO_PIN_CNF(BOARD_UART_TX) = PIN_OUTPUT;
     GPIO_PIN_CNF(BOARD_UART_RX) = PIN_INPUT | PIN_PULL_UP;

@@ -30,6 +30,10 @@
 
 #define FLASH_ACR REGISTER(0x40023C00u)
 
+#if BOARD_CLOCK_HZ < 50000000 || BOARD_CLOCK_HZ % 1000000
+#error "This PLL gives a whole number of MHz, from 50 up"
+#endif
+
 /* Run the PLL at twice the core's clock, from the oscillator divided down to 1 MHz. */
 static inline void start_pll(uint32_t oscillator_mhz) {
     const uint32_t n = 2u * (BOARD_CLOCK_HZ / 1000000u), q = (n + 47u) / 48u; /* Q: to 48 MHz */

@@ -3,6 +3,10 @@
 #define STM32_H
 
 #include "board.h"
+
+/* Tells whether the UART's TX or RX is on a pin: USART_PIN_IS(TX, 'A', 9). */
+#define USART_PIN_IS(role, port, number) (BOARD_UART_##role == 32 * ((port) - 'A') + (number))
+
 #include "chip.h"
 
 static inline void modify(volatile uint32_t *reg, uint32_t mask, uint32_t value) {

@@ -27,6 +27,10 @@
 #define TIM2_CR1_CEN (1u << 0)
 #define TIM2_CNT REGISTER(0x40000024u)
 
+#if BOARD_CLOCK_HZ != 64000000
+#error "This driver runs the STM32G0B1 at 64 MHz only"
+#endif
+
 /* The core has no cycle counter. TIM2 counts the same clock, over 32 bits as it resets. */
 uint32_t port_cycles(void) {
     return TIM2_CNT;

@@ -7,6 +7,10 @@
 #define FLASH_ACR_DCEN (1u << 10)
 #define FLASH_ACR_PRFTEN (1u << 8)
 
+#if BOARD_CLOCK_HZ > 168000000
+#error "The STM32F407 runs at 168 MHz at most"
+#endif
+
 void board_start(void) {
     enable_clock(&RCC_APB1ENR, RCC_APB1ENR_PWREN | RCC_APB1ENR_USART2EN);
     enable_clock(&RCC_AHB1ENR, USART_PORTS);

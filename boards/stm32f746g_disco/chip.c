@@ -16,6 +16,10 @@
 #define DCACHE_SETS 32u /* 4 KB, in 4 ways of 32-byte lines */
 #define DCACHE_WAYS 4u
 
+#if BOARD_CLOCK_HZ > 216000000
+#error "The STM32F746 runs at 216 MHz at most"
+#endif
+
 /* The code runs from the AXI bus, so these caches, not the ART accelerator, hide the flash. */
 static void enable_caches(void) {
     SCB_ICIALLU = 0;

@@ -1,6 +1,7 @@
 """Link an exported library, the application and a board's drivers into a firmware image."""
 
 import io
+import re
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -60,6 +61,8 @@ def link_image(
         try:
             zig(*command, cwd=work)
         except EdgeascError as error:
+            if objection := re.search(r'#error "(.+)"', str(error)):
+                raise EdgeascError(f"{board.name} cannot be built. {objection[1]}.") from None
             if "will not fit in region" not in str(error):
                 raise
             roomy = replace(board, flash_bytes=2**28, ram_bytes=2**28)

@@ -155,6 +155,23 @@ def test_mistaken_options_are_refused(run, options, message):
         export_run(opened, **options)
 
 
+@pytest.mark.parametrize(
+    ("base", "change", "message"),
+    [
+        ("nrf52840dk", "clock_hz = 128_000_000", "64 MHz only"),
+        ("stm32f4_discovery", "clock_hz = 180_000_000", "168 MHz at most"),
+        ("stm32f746g_disco", "clock_hz = 16_000_000", "from 50 up"),
+        ("nucleo_g0b1re", 'uart = {tx = "PA9", rx = "PA10"}', "USART2 has TX on PA2"),
+        ("stm32f4_discovery", 'uart = {tx = "PA3", rx = "PA2"}', "USART2 has TX on PA2"),
+    ],
+)
+def test_what_only_renode_would_run_is_refused(run, tmp_path, base, change, message):
+    (tmp_path / "board.toml").write_text(f'base = "{base}"\n{change}')
+    with open_run(run) as opened, pytest.raises(EdgeascError, match=message) as refusal:
+        export_run(opened, tmp_path)
+    assert "\n" not in str(refusal.value)
+
+
 @pytest.mark.parametrize("name", ["nano33ble", "nucleo_g0b1re"])
 def test_gcc_builds_the_same_sources(name, tmp_path, system_tool):
     for file, text in image_for(name).sources.items():

@@ -10,9 +10,12 @@ from importlib.resources import files
 import pytest
 import unicorn
 from elftools.elf.elffile import ELFFile
+from pyocd.coresight.cortex_m import CortexM
 from pyocd.debug.svd.parser import SVDParser
 from unicorn import arm_const
 
+from edgeasc.harness.framing import encode
+from edgeasc.harness.link import Message
 from firmware_gen.firmware.boards import board_names, load_board
 from tests.device.images import image_for
 
@@ -62,11 +65,11 @@ def status(name, address, value):
     return 1 if name in NRFS and address == 0x4000_0100 else value  # HFCLKSTARTED
 
 
-@functools.cache
-def trace(name, variant=b"AAD0", protection=0xFFFF_FFFF):
-    """Return the (address, value) of each write from reset to sleep, then the microphone's.
+def boot(name, variant=b"AAD0", protection=0xFFFF_FFFF, inherited=()):
+    """Run from reset to sleep. Return the core, and its growing list of (address, value) writes.
 
-    `variant` and `protection` are an nRF52840's FICR.INFO.VARIANT and UICR.APPROTECT.
+    `variant` and `protection` are an nRF52840's FICR.INFO.VARIANT and UICR.APPROTECT, and
+    `inherited` are the writes of a bootloader.
     """
     board, image = load_board(name)[0], image_for(name)
     core = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB | unicorn.UC_MODE_MCLASS)
@@ -78,7 +81,7 @@ def trace(name, variant=b"AAD0", protection=0xFFFF_FFFF):
         core.mem_map(0x1000_0000, 0x2000)
         core.mem_write(0x1000_0104, variant[::-1])
         core.mem_write(0x1000_1208, protection.to_bytes(4, "little"))
-    writes = []
+    writes = list(inherited)
     for base in (0x4000_0000, 0x5000_0000, CORE):
         core.mmio_map(
             base,
@@ -88,13 +91,27 @@ def trace(name, variant=b"AAD0", protection=0xFFFF_FFFF):
             lambda _, at, size, value, base: writes.append((base + at, value)),
             base,
         )
-    core.emu_start(int.from_bytes(image.binary[4:8], "little"), 1, count=200_000)
+    core.emu_start(int.from_bytes(image.binary[4:8], "little"), 1, count=2_000_000)
     assert core.mem_read(core.reg_read(arm_const.UC_ARM_REG_PC) - 2, 2) == b"\x30\xbf"  # WFI
-    if board.microphone:
-        symbols = ELFFile(io.BytesIO(image.elf)).get_section_by_name(".symtab")
-        core.reg_write(arm_const.UC_ARM_REG_LR, board.flash_start + 33)
-        start = symbols.get_symbol_by_name("port_microphone_start")[0]["st_value"]
-        core.emu_start(start, board.flash_start + 32, count=1000)
+    return core, writes
+
+
+def call(name, core, function, argument=0):
+    """Call a function of the sleeping firmware, as an interrupt would."""
+    symbols = ELFFile(io.BytesIO(image_for(name).elf)).get_section_by_name(".symtab")
+    asleep, back = core.context_save(), load_board(name)[0].flash_start + 32
+    core.reg_write(arm_const.UC_ARM_REG_R0, argument)
+    core.reg_write(arm_const.UC_ARM_REG_LR, back + 1)
+    core.emu_start(symbols.get_symbol_by_name(function)[0]["st_value"], back, count=1000)
+    core.context_restore(asleep)
+
+
+@functools.cache
+def trace(name):
+    """Return the (address, value) of each write from reset to sleep, then the microphone's."""
+    core, writes = boot(name)
+    if load_board(name)[0].microphone:
+        call(name, core, "port_microphone_start")
     return writes
 
 
@@ -154,6 +171,31 @@ def test_the_image_takes_over_from_a_bootloader(name):
     assert addresses.index(0xE000_E180) < addresses.index(0xE000_ED08) < first_enable
 
 
+def test_a_uart_that_the_bootloader_left_receiving_is_stopped_first():
+    uarte = peripherals("nrf52840")["UARTE0"]
+    names = {uarte.base_address + r.address_offset: r.name for r in uarte.registers}
+    enabled = (uarte.base_address + 0x500, choice("UARTE0", "ENABLE", "ENABLE", "Enabled"))
+    writes = boot("nano33ble", inherited=[enabled])[1][1:]
+    assert [(names[at], value) for at, value in writes if at in names][:5] == [
+        ("INTEN", 0),
+        ("SHORTS", 0),
+        ("EVENTS_RXTO", 0),
+        ("TASKS_STOPRX", 1),
+        ("ENABLE", 0),
+    ]
+
+
+@pytest.mark.parametrize("name", ["nrf52840dk", "stm32f746g_disco"])
+def test_the_cycle_counter_runs_after_a_probe_has_let_go(name):
+    core, writes = boot(name)
+    writes.append((CortexM.DEMCR, 0))  # as pyOCD does, once it has reset the chip
+    for byte in encode(bytes([1, Message.BEGIN])):
+        call(name, core, "app_receive", byte)
+    core.emu_start(core.reg_read(arm_const.UC_ARM_REG_PC) | 1, 1, count=10_000)
+    assert dict(writes)[CortexM.DEMCR] & CortexM.DEMCR_TRCENA
+    assert dict(writes)[0xE000_1000] & 1  # CYCCNTENA
+
+
 @pytest.mark.parametrize(
     ("name", "pins"),
     [
@@ -196,7 +238,7 @@ def test_nrf52840_registers(name, pins):
 )
 def test_a_newer_nrf52840_keeps_its_debug_port_as_the_uicr_says(variant, protection, expected):
     approtect_disable = 0x4000_0558
-    assert dict(trace("nrf52840dk", variant, protection)).get(approtect_disable) == expected
+    assert dict(boot("nrf52840dk", variant, protection)[1]).get(approtect_disable) == expected
 
 
 @pytest.mark.parametrize(

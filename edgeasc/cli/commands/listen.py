@@ -65,7 +65,8 @@ def command(
         )
     if heard.lost_messages:
         lost = "blocks of 8 ms, saved as silence" if record else "decisions"
-        failures.append(f"The link lost {heard.lost_messages:,} {lost}. Check the wiring.")
+        rate = ", and that it runs at 340,000 baud or more" if record else ""
+        failures.append(f"The link lost {heard.lost_messages:,} {lost}. Check the wiring{rate}.")
     value = msgspec.to_builtins(heard) | {"emulated": not port, "synthetic": export.spec.synthetic}
     return Result(value, "\n".join(lines), "\n".join(failures) or None)
 

@@ -22,6 +22,12 @@
 #define BOARD_INTERRUPTS                                                                           \
     __attribute__((used, section(".vectors.chip"))) void (*const board_interrupts[])(void)
 
+/* While a debugger's low-power bits are set, as they are after flashing, some STM32s misread the
+ * instructions that follow a WFI. So these are harmless, and the rest are fetched again. */
+static inline void wait_for_interrupt(void) {
+    __asm__ volatile("dsb\n\twfi\n\tisb\n\tnop\n\tnop\n\tnop" ::: "memory");
+}
+
 /* Set up clocks, flash, caches, pins and the UART. Interrupts are masked meanwhile. From then on,
  * the UART's interrupt gives each received byte to app_receive. */
 void board_start(void);

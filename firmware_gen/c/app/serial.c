@@ -7,7 +7,7 @@ static volatile uint8_t queue[QUEUE_BYTES], written, taken, sending;
 
 void port_send(uint8_t byte) {
     while ((uint8_t)(written - taken) == QUEUE_BYTES) {
-        __asm__ volatile("wfi"); /* a full queue has more interrupts to come */
+        wait_for_interrupt(); /* a full queue has more interrupts to come */
     }
     queue[written % QUEUE_BYTES] = byte;
     written++;

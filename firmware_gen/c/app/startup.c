@@ -101,15 +101,17 @@ __attribute__((used, noreturn)) static void run(void) {
     prepare_memory();
     app_start();
     board_start();
-    start_counter();
     for (;;) {
         /* Masked, an interrupt still ends the sleep, and cannot slip in between test and sleep. */
         __asm__ volatile("cpsid i" ::: "memory");
         if (!app_busy()) {
-            __asm__ volatile("dsb\n\twfi" ::: "memory");
+            wait_for_interrupt();
         }
         __asm__ volatile("cpsie i\n\tisb" ::: "memory");
-        app_poll();
+        if (app_busy()) {
+            start_counter(); /* each time, since a debug probe stops it when it lets go */
+            app_poll();
+        }
     }
 }
 
