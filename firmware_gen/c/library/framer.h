@@ -14,8 +14,8 @@ static void fe_copy(int16_t *to, const int16_t *from, size_t count) {
     if ((((uintptr_t)to | (uintptr_t)from) & 3) == 0) {
         FE_ROLLED
         for (const int16_t *end = from + (count & ~(size_t)15); from != end; from += 16, to += 16) {
-            const word *in = (const word *)from;
-            word *out = (word *)to, a = in[0], b = in[1], c = in[2], d = in[3];
+            const word *in = (const word *)(const void *)from;
+            word *out = (word *)(void *)to, a = in[0], b = in[1], c = in[2], d = in[3];
             out[0] = a, out[1] = b, out[2] = c, out[3] = d;
             a = in[4], b = in[5], c = in[6], d = in[7];
             out[4] = a, out[5] = b, out[6] = c, out[7] = d;

@@ -38,6 +38,9 @@ int SerialPort::read() {
 }
 
 size_t SerialPort::write(const uint8_t *bytes, size_t size) {
+    // After a full USB packet, the real driver leaves the host waiting for more.
+    if (size % 64 == 0)
+        return size;
     return ::write(STDOUT_FILENO, bytes, size);
 }
 
