@@ -1,6 +1,7 @@
 """Partitions and folds that never divide a group. Everything here is a pure, seeded function."""
 
 import hashlib
+import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from typing import Literal, Protocol
@@ -11,7 +12,10 @@ from firmware_gen.errors import EdgeascError
 Partition = Literal["train", "validation", "test", "unused"]
 PARTITIONS: tuple[Partition, ...] = ("train", "validation", "test")
 _Groups = dict[str, Counter[str]]  # how many items of each class every group has
-_ATTEMPTS = 20  # when groups hold several classes, one order of groups may miss a split that exists
+_Shares = dict[Partition, float]  # of each class, for the partitions that are to be drawn
+_ATTEMPTS = 40  # one order of groups may miss a split that exists, or give a lopsided one
+_DEALT = 50_000  # groups in all attempts together, since many groups rarely need another
+_SLACK = 0.1  # how far a class's share of a partition may be off, without another attempt
 
 
 class Item(Protocol):
@@ -38,19 +42,16 @@ def split(
     become "unused".
     """
     fixed = _mend(items, _given(items, settings, test_fold))
-    mixed = any(len(classes) > 1 for classes in _groups(items).values())
-    attempts = []
-    for attempt in range(_ATTEMPTS if mixed else 1):
-        partitions = list(fixed)
-        seed = f"{settings.seed}/{attempt}"
-        if "test" not in fixed:
-            _draw(items, partitions, "test", settings.test_share, spare=2, seed=seed)
-        if "validation" not in fixed:
-            _draw(items, partitions, "validation", settings.validation_share, spare=1, seed=seed)
-        attempts.append((len(_absences(items, partitions)), attempt, partitions))
-        if not attempts[-1][0]:
-            break
-    partitions = min(attempts)[2]
+    shares: _Shares = {} if "test" in fixed else {"test": settings.test_share}
+    if "validation" not in fixed:
+        shares["validation"] = settings.validation_share * (1 - shares.get("test", 0))
+    training = _groups([item for item, own in zip(items, fixed, strict=True) if own == "train"])
+    dealt: dict[str, Partition] = {}
+    for groups in _unlinked(training):
+        dealt |= _deal(groups, shares, settings.seed)
+    partitions = [
+        dealt[item.group] if own == "train" else own for item, own in zip(items, fixed, strict=True)
+    ]
     absent = _absences(items, partitions)
     if any(name == "train" for _, name in absent) or not set(PARTITIONS) <= set(partitions):
         lines = "".join(f"\n  {line}" for line in explain_absences(items, partitions))
@@ -104,18 +105,27 @@ def explain_absences(items: Sequence[Item], partitions: Sequence[Partition]) -> 
     lacking = defaultdict(list)
     for label, name in _absences(items, partitions):
         lacking[label].append(name)
-    groups = Counter(label for label, _ in {(item.label, item.group) for item in items})
+    groups = defaultdict(set)
+    for item in items:
+        groups[item.label].add(item.group)
     return [
-        f"{label!r} has no {' or '.join(names)} clips: "
-        + (
-            f"it comes from {groups[label]} group{'s' * (groups[label] > 1)}, a group stays in one "
-            "partition, and so three are needed. Add recordings from other sources."
-            if groups[label] < len(PARTITIONS)
-            else f"the corpus's own split, or other classes that share its {groups[label]} groups, "
-            "leave none to spare. Add recordings from other sources, or change the split."
-        )
+        f"{label!r} has no {' or '.join(names)} clips: {_scarcity(groups[label])}"
         for label, names in lacking.items()
     ]
+
+
+def _scarcity(groups: Collection[str]) -> str:
+    if len(groups) < len(PARTITIONS):
+        return (
+            f"it comes from {len(groups)} group{'s' * (len(groups) > 1)} "
+            f"({', '.join(map(repr, sorted(groups)))}), a group stays in one partition, and so "
+            "three are needed. Add recordings from other sources or, if these are independent, "
+            "give them groups (subfolders, or a table's `group`) of their own."
+        )
+    return (
+        f"the corpus's own split, or other classes that share its {len(groups)} groups, "
+        "leave none to spare. Add recordings from other sources, or change the split."
+    )
 
 
 def _given(items: Sequence[Item], settings: DataSettings, asked: int | None) -> list[Partition]:
@@ -133,19 +143,47 @@ def _mend(items: Sequence[Item], partitions: list[Partition]) -> list[Partition]
     return [own if last.get(item.group) == own else "unused" for item, own in pairs]
 
 
-def _draw(
-    items: Sequence[Item],
-    partitions: list[Partition],
-    name: Partition,
-    share: float,
-    spare: int,
-    seed: str,
-) -> None:
-    """Move about `share` of each class from train to `name`, leaving `spare` groups if possible."""
-    training = [index for index, own in enumerate(partitions) if own == "train"]
-    groups = _groups([items[index] for index in training])
-    totals = Counter(items[index].label for index in training)
-    left = Counter(label for counts in groups.values() for label in counts)
+def _unlinked(groups: _Groups) -> Iterable[_Groups]:
+    """Divide groups into sets that share no class, each of which can be dealt by itself."""
+    family = merge_groups(groups.values())
+    sets: dict[str, _Groups] = defaultdict(dict)
+    for name, counts in groups.items():
+        sets[family[next(iter(counts))]][name] = counts
+    return sets.values()
+
+
+def _deal(groups: _Groups, shares: _Shares, seed: int) -> dict[str, Partition]:
+    """Return the first fair deal or else the best: by classes missed, then by its shares."""
+    totals = _totals(groups.values())
+    wanted = [(label, name) for label in totals for name in shares]
+    attempts = []
+    for attempt in range(min(_ATTEMPTS, 2 + _DEALT // len(groups))):
+        # The partition drawn first can use up the small groups that the other needs.
+        order = sorted(shares, reverse=attempt % 2 == 1)
+        dealt: dict[str, Partition] = dict.fromkeys(groups, "train")
+        held, rest = {}, 1.0
+        for number, name in enumerate(order):
+            left = {group: groups[group] for group in groups if dealt[group] == "train"}
+            share, spare = shares[name] / rest, len(order) - number
+            chosen = _draw(left, share, spare, f"{seed}/{attempt}/{name}", thrifty=attempt % 4 < 2)
+            dealt |= dict.fromkeys(chosen, name)
+            held[name], rest = _totals(groups[group] for group in chosen), rest - shares[name]
+        missed = [name for label, name in wanted if not held[name][label]]
+        errors = [held[name][label] / totals[label] - shares[name] for label, name in wanted]
+        if not missed and all(abs(error) <= _SLACK for error in errors):
+            return dealt
+        misfit = math.fsum(error**2 for error in errors)
+        attempts.append((len(missed), missed.count("test"), misfit, attempt, dealt))
+    return min(attempts)[-1]
+
+
+def _draw(groups: _Groups, share: float, spare: int, seed: str, *, thrifty: bool) -> set[str]:
+    """Choose about `share` of each class, leaving it `spare` groups if possible.
+
+    A class whose groups are all too large still gives one: if `thrifty`, its smallest.
+    """
+    totals = _totals(groups.values())
+    left = _totals(counts.keys() for counts in groups.values())
     taken: Counter[str] = Counter()
     chosen = set()
 
@@ -162,17 +200,25 @@ def _draw(
             taken.update(groups[group])
             left.subtract(groups[group].keys())
 
-    order = _shuffled(groups, f"{seed}/{name}")
+    order = _shuffled(groups, seed)
     for group in order:
         if error_change(group) < 0:
             take(group, spare)
-    for keep in range(spare, 0, -1):  # a class that got nothing gives its smallest group
-        for group in sorted(order, key=lambda group: groups[group].total()):
+    if thrifty:
+        order.sort(key=lambda group: groups[group].total())
+    for keep in range(spare, 0, -1):
+        for group in order:
             if any(not taken[label] for label in groups[group]):
                 take(group, keep)
-    for index in training:
-        if items[index].group in chosen:
-            partitions[index] = name
+    return chosen
+
+
+def _totals(labels: Iterable[Iterable[str]]) -> Counter[str]:
+    """Add up counts, or count how many collections hold each label."""
+    totals: Counter[str] = Counter()
+    for some in labels:
+        totals.update(some)
+    return totals
 
 
 def _groups(items: Sequence[Item]) -> _Groups:

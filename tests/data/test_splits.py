@@ -1,3 +1,5 @@
+import itertools
+import random
 from collections import Counter, namedtuple
 
 import pytest
@@ -86,7 +88,7 @@ def test_a_class_with_too_few_groups_is_trained_on_and_explained():
     partitions = split(items, SETTINGS)
     assert partitions[:2] == ["train", "train"]
     (note,) = explain_absences(items, partitions)
-    assert note.startswith("'rare' has no validation or test clips: it comes from 1 group,")
+    assert note.startswith("'rare' has no validation or test clips: it comes from 1 group ('x'),")
 
 
 def test_an_empty_partition_or_an_untrained_class_is_refused():
@@ -107,3 +109,30 @@ def test_folds_are_balanced_and_keep_groups_whole():
 def test_groups_merge_through_chains():
     merged = merge_groups([{"d", "c"}, {"a", "b"}, {"e"}, {"b", "d"}])
     assert merged == {"a": "a", "b": "a", "c": "a", "d": "a", "e": "e"}
+
+
+@pytest.mark.parametrize("sizes", [(50, 50, 2), (5, 5, 100, 100), (1, 2, 3, 60, 70)])
+@pytest.mark.parametrize("seed", range(4))
+def test_uneven_groups_do_not_put_half_a_class_in_validation(sizes, seed):
+    items = [Item(c, f"{c}{g}") for c in "abc" for g, n in enumerate(sizes) for _ in range(n)]
+    counts = Counter(zip(items, split(items, DataSettings(seed=seed)), strict=True))
+    assert max(n for (_, name), n in counts.items() if name == "validation") <= 5
+
+
+def test_a_split_with_every_class_everywhere_is_found_if_there_is_one():
+    rng, possible = random.Random(1), 0
+    for _ in range(150):
+        holds = [set(rng.sample("abcd", rng.randint(2, 4))) for _ in range(rng.randint(3, 6))]
+        items = [
+            Item(label, str(group))
+            for group, labels in enumerate(holds)
+            for label in sorted(labels)
+            for _ in range(rng.choice([1, 3, 10, 40]))
+        ]
+        if any(
+            len({(c, p) for labels, p in zip(holds, deal, strict=True) for c in labels}) == 12
+            for deal in itertools.product(PARTITIONS, repeat=len(holds))
+        ):
+            possible += 1
+            assert not explain_absences(items, split(items, SETTINGS))
+    assert possible > 50
