@@ -15,7 +15,7 @@ import soundfile
 import soxr
 from numpy.typing import ArrayLike, NDArray
 
-from edgeasc.data.headers import find_data, mp3_states_length, open_mended
+from edgeasc.data.headers import find_data, mp3_stated_size, open_mended
 from edgeasc.data.settings import Channels
 from edgeasc.dsp.signals import Signal
 from firmware_gen.cache import cache_folder
@@ -25,6 +25,7 @@ from firmware_gen.frontend.settings import SAMPLE_RATE
 FULL_SCALE = 32768
 MIN_RATE = 1000
 _BLOCK_VALUES = 1 << 17  # decoded at a time: few enough to stay in cache
+_OFFSET_FRAMES = 1 << 15  # every block has this many, so copies with more channels resample alike
 _MEMORY_SAMPLES = 1 << 22  # a longer recording (over 4 minutes) waits on disk
 _UNKNOWN_LENGTH = 1 << 62
 _OVERLOAD = 2.0  # lossy codecs and resampling overshoot full scale, but by less than this
@@ -101,8 +102,8 @@ def probe_audio(path: Path) -> tuple[float, int]:
         frames = file.frames if stated else sum(map(len, _decoded(path, file)))
         if frames * SAMPLE_RATE < file.samplerate:
             raise AudioError(path, "holds no audio")
-        if file.format == "MP3" and not mp3_states_length(path):
-            _check_estimate(path)
+        if file.format == "MP3":
+            _check_mp3(path, file)
         elif stated and not _reaches_end(file):
             raise AudioError(path, _CUT_OFF)
         return frames / file.samplerate, file.channels
@@ -203,6 +204,15 @@ def _reaches_end(file: soundfile.SoundFile) -> bool:
         return False
 
 
+def _check_mp3(path: Path, file: soundfile.SoundFile) -> None:
+    """Seek only in a file that looks short, since the decoder prints false alarms after a seek."""
+    size = mp3_stated_size(path)
+    if size is None:
+        _check_estimate(path)
+    elif path.stat().st_size < size and not _reaches_end(file):
+        raise AudioError(path, _CUT_OFF)
+
+
 def _check_estimate(path: Path) -> None:
     """Refuse an MP3 that is longer than libsndfile guesses, since it stops at its guess."""
     with path.open("rb") as raw, _Stream(raw) as file:
@@ -214,7 +224,8 @@ def _check_estimate(path: Path) -> None:
 
 def _decoded(path: Path, file: soundfile.SoundFile) -> Iterator[NDArray[np.float32]]:
     """Yield blocks of shape (frames, channels). Each is valid until the next."""
-    buffer = np.empty((max(_BLOCK_VALUES // file.channels, 1), file.channels), np.float32)
+    size = max(_BLOCK_VALUES // file.channels, _OFFSET_FRAMES)
+    buffer = np.empty((size, file.channels), np.float32)
     data = find_data(path) if file.subtype == "PCM_24" else None
     if data and data.byte_order == "<" and data.size == 3 * file.channels * file.frames:
         yield from _decoded_24_bit(path, data.start, file.frames, buffer)
@@ -262,7 +273,8 @@ def _resampled(blocks: Iterator[NDArray[np.float32]], rate: int) -> Iterator[NDA
     offset = None
     for block in blocks:
         with np.errstate(invalid="ignore", over="ignore"):
-            offset = np.float32(block.mean(dtype=np.float64)) if offset is None else offset
+            if offset is None:
+                offset = np.float32(block[:_OFFSET_FRAMES].mean(dtype=np.float64))
             resampled = resampler.resample_chunk(block - offset) + offset
         yield resampled
     yield resampler.resample_chunk(np.empty(0, np.float32), last=True) + (offset or 0)

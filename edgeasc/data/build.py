@@ -159,7 +159,9 @@ def _clips(outcomes: Outcomes) -> tuple[Clip, ...]:
     copies = defaultdict(set)
     distinct: dict[object, Entry] = {}
     for entry, outcome in audible.items():
-        copies[outcome.digest].add(entry.group)
+        # Recordings that differ, as by a trimmed or padded end, can still give the same clip.
+        for digest in (outcome.digest, *(outcome.files[cut.file] for cut in outcome.cuts)):
+            copies[digest].add(entry.group)
         distinct.setdefault((outcome.digest, entry.label, entry.fold, entry.given), entry)
     merged = merge_groups(copies.values())
     return tuple(
@@ -214,8 +216,8 @@ def _check_classes(entries: Sequence[Entry]) -> None:
     if len(labels) < 2:
         found = f"only the class {labels.pop()!r}" if labels else "no usable recording"
         raise EdgeascError(
-            f"The corpus has {found}, and a classifier needs two classes. Give a folder with one "
-            "subfolder of recordings per class, or a table with `filename` and `label` columns."
+            f"The corpus has {found}, and a classifier needs two classes. Give the folder that "
+            "directly holds a subfolder per class, or a table with `filename` and `label` columns."
         )
 
 

@@ -1,10 +1,13 @@
 """The recordings of a corpus, in whichever layout it came."""
 
+import functools
+import itertools
 import os
 import posixpath
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -28,6 +31,7 @@ _PARTITIONS: dict[str, Partition] = {
     **dict.fromkeys(("validation", "valid", "val", "dev"), "validation"),
     **dict.fromkeys(("test", "testing", "eval", "evaluate", "evaluation"), "test"),
 }
+_FOLD_FOLDER = re.compile(r"fold[ _-]?(\d{1,9})", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,7 +100,8 @@ def _find_table(folder: Path) -> Path | None:
 
 def _from_table(path: Path) -> Corpus:
     table = read_table(path)
-    entries = [_from_row(row, path.parent) for row in table.rows]
+    finder = _Finder(path.parent)
+    entries = [_from_row(row, finder) for row in table.rows]
     dcase = {"scenelabel", "identifier"} <= set(table.header)
     if dcase:
         entries = _with_dcase_split(entries, path.parent / "evaluation_setup")
@@ -104,7 +109,36 @@ def _from_table(path: Path) -> Corpus:
     return Corpus(entries, synthetic=bool(flags - {"", "0", "false", "no"}), dcase=dcase)
 
 
-def _from_row(row: Row, folder: Path) -> Entry:
+class _Finder:
+    """Finds a table's files as Windows and macOS do, whatever their case or spelling of accents."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._listing = functools.cache(self._list)
+
+    def find(self, source: str, places: Sequence[str]) -> Path:
+        """Return the file in the first place that has it, or else where it should have been."""
+        paths = [self._folder / place / source for place in places]
+        found = itertools.chain(filter(os.path.lexists, paths), map(self._respelled, paths))
+        return next(filter(None, found), paths[0])
+
+    def _respelled(self, path: Path) -> Path | None:
+        if os.path.lexists(path):
+            return path
+        folder = self._respelled(path.parent)
+        alike = self._listing(folder).get(plain_name(path.name).casefold(), []) if folder else []
+        return alike[0] if len(alike) == 1 else None
+
+    @staticmethod
+    def _list(folder: Path) -> dict[str, list[Path]]:
+        paths = defaultdict(list)
+        with suppress(OSError):
+            for path in folder.iterdir():
+                paths[plain_name(path.name).casefold()].append(path)
+        return paths
+
+
+def _from_row(row: Row, finder: _Finder) -> Entry:
     cells = row.cells
     source = cells["filename"] and posixpath.normpath(cells["filename"].replace("\\", "/"))
     fold = re.fullmatch(r"(?:fold\s*)?(\d{1,9})(?:[.,]0*)?", cells["fold"], re.IGNORECASE)
@@ -120,11 +154,10 @@ def _from_row(row: Row, folder: Path) -> Entry:
     }
     number = int(fold[1]) if fold else None
     # ESC-50 and UrbanSound8K list bare names, in a table that lies beside the audio folder.
-    places = (".", "audio", "../audio", f"../audio/fold{number}")
-    paths = (folder / place / source for place in places)
+    places = (".", "audio", "../audio", f"../audio/fold{number}", f"./{cells['label']}")
     return Entry(
         source,
-        next((path for path in paths if os.access(path, os.F_OK)), folder / source),
+        finder.find(source, places),
         plain_name(cells["label"]),
         plain_name(cells["group"]) or source,
         number,
@@ -141,27 +174,46 @@ def _with_dcase_split(entries: list[Entry], folder: Path) -> list[Entry]:
     for name in ("train", "test", "evaluate"):
         for path in folder.glob(f"fold1_{name}.*"):
             lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
-            given |= {line.split()[0]: _PARTITIONS[name] for line in lines if line.strip()}
+            given |= {re.split(r"[\s,;]", line.strip())[0]: _PARTITIONS[name] for line in lines}
     return [replace(e, given=given.get(e.source, "unused")) for e in entries] if given else entries
 
 
 def _from_folders(root: Path) -> Iterator[Entry]:
-    """List `[PARTITION/]CLASS/[GROUP/]FILE`."""
-    names = {path: path.relative_to(root).as_posix() for path in _audio_files(root, frozenset())}
-    top = {_PARTITIONS.get(name.split("/")[0].casefold()) for name in names.values() if "/" in name}
-    if not top:
+    """List `CLASS/[GROUP/]FILE`, where a partition or a fold may come before or after CLASS."""
+    sources = {
+        path: os.fsencode(path.relative_to(root).as_posix()).decode(errors="replace")
+        for path in _audio_files(root, frozenset())
+    }
+    nests = {tuple(source.split("/")[:-1]) for source in sources.values()}
+    if not any(nests):
         return
-    split = None not in top or len(top - {None}) > 1  # among other folders, "train" is a class
-    for path, name in names.items():
-        source = os.fsencode(name).decode(errors="replace")
+    depth = _split_depth(nests)
+    for path, source in sources.items():
         folders = source.split("/")[:-1]
-        given = _PARTITIONS.get(folders.pop(0).casefold()) if split and folders else None
+        side = folders.pop(depth) if depth is not None and depth < len(folders) else ""
+        fold, given = _side(side)
         label = plain_name(folders[0]) if folders else ""
         group = plain_name(folders[1]) if len(folders) > 1 else source
         problem = None if label else "has no label: move it into its class's folder"
-        if split and not given:
-            problem = "is outside the train, validation and test folders: move it into one"
-        yield Entry(source, path, label, group, given=given, problem=problem)
+        if depth is not None and fold is None and not given:
+            problem = "is outside the train, validation, test or fold folders: move it into one"
+        yield Entry(source, path, label, group, fold, given, problem=problem)
+
+
+def _split_depth(nests: set[tuple[str, ...]]) -> int | None:
+    """Tell which level of folders holds partitions or folds, if any does."""
+    for depth in (0, 1):
+        sides = {_side(nest[depth]) for nest in nests if len(nest) > depth}
+        named = sides - {(None, None)}
+        if len(named) > 1 or (depth == 0 and named == sides):  # among others, "train" is a class
+            return depth
+    return None
+
+
+def _side(folder: str) -> tuple[int | None, Partition | None]:
+    """Return the fold and the partition that a folder's name stands for."""
+    fold = _FOLD_FOLDER.fullmatch(folder)
+    return int(fold[1]) if fold else None, _PARTITIONS.get(folder.casefold())
 
 
 def _audio_files(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
@@ -198,20 +250,26 @@ def _select(
 
 
 def _unify_groups(entries: list[Entry]) -> list[Entry]:
-    """Make one group of Oslo and oslo, or of 12 and 12.0: joining groups can never leak."""
+    """Make one group of Oslo and oslo, or of a.wav and a.mp3: joining groups can never leak."""
     first: dict[str, str] = {}
-    names = (re.sub(r"^(\d+)\.0+$", r"\1", entry.group) for entry in entries)
-    return [
-        replace(entry, group=first.setdefault(name.casefold(), name))
-        for entry, name in zip(entries, names, strict=True)
-    ]
+    unified = []
+    for entry in entries:
+        stem, suffix = posixpath.splitext(entry.group)
+        key = _spelling(stem if suffix.lower() in AUDIO_SUFFIXES else entry.group)
+        unified.append(replace(entry, group=first.setdefault(key, entry.group)))
+    return unified
 
 
 def _flag_spellings(entries: list[Entry]) -> Iterator[Entry]:
-    """Mark labels that differ only in case from a commoner one, which is most likely a slip."""
+    """Mark labels that are another spelling of a commoner one, which is most likely a slip."""
     counts = Counter(entry.label for entry in entries)
-    usual = {label.casefold(): label for label, _ in reversed(counts.most_common())}
+    usual = {_spelling(label): label for label, _ in reversed(counts.most_common())}
     for entry in entries:
-        other = usual[entry.label.casefold()]
+        other = usual[_spelling(entry.label)]
         problem = f"has the label {entry.label!r}, where others have {other!r}: use one spelling"
         yield entry if other == entry.label else replace(entry, problem=entry.problem or problem)
+
+
+def _spelling(name: str) -> str:
+    """Return what Bus and bus share, or 7, 07 and 7.0, as a spreadsheet may have written them."""
+    return re.sub(r"^0*(\d+)(?:[.,]0+)?$", r"\1", name).casefold()

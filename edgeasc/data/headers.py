@@ -1,7 +1,9 @@
 """What libsndfile does not tell: where a WAV's samples are, and whether a length is a guess."""
 
 import io
+import re
 import struct
+import sys
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -71,14 +73,17 @@ def open_mended(path: Path) -> io.FileIO | None:
     return _MendedFile(path, {at: number.pack(min(n, 0xFFFF_FFFF)) for at, n in sizes.items()})
 
 
-def mp3_states_length(path: Path) -> bool:
-    """Tell whether an MP3's first frame, after any ID3 tag, holds a frame count."""
+def mp3_stated_size(path: Path) -> int | None:
+    """Return the file size that an MP3's first frame implies, or None if it states no length."""
     with path.open("rb") as file:
         head = file.read(10)
         tag_bytes = sum(byte << 7 * place for place, byte in enumerate(head[:5:-1]))
-        file.seek(10 + tag_bytes if head.startswith(b"ID3") else 0)
+        start = file.seek(10 + tag_bytes if head.startswith(b"ID3") else 0)
         frame = file.read(64)
-    return b"Xing" in frame or b"Info" in frame
+    if not (counts := re.search(rb"(?:Xing|Info)(.{12})", frame, re.DOTALL)):
+        return None
+    flags, _frames, size = struct.unpack(">III", counts[1])
+    return start + size if flags & 3 == 3 else sys.maxsize  # it may state the frames alone
 
 
 def _is_name(name: bytes) -> bool:

@@ -18,6 +18,10 @@ _NOTES = {
     "left_out": "Training clips left out, because the given split has their group on both sides",
     "unlisted": "Clips left out, because the official split does not list them",
 }
+_UNGROUPED = (
+    "Each file is its own group. If several come from one source, location or speaker, say so "
+    "with subfolders or a table's `group` column, or the test accuracy will be too high."
+)
 
 
 class ClassSummary(msgspec.Struct, frozen=True):
@@ -74,6 +78,8 @@ def summarise(
         "unlisted": sum(clip.given == "unused" for clip in unused),
     }
     notes = [f"{_NOTES[name]}: {count:,}." for name, count in counts.items() if count]
+    if all(entry.group == entry.source for entry in outcomes):
+        notes.append(_UNGROUPED)
     padding = {cut.file: cut.padding for outcome in audible.values() for cut in outcome.cuts}
     return Summary(
         source=source,

@@ -16,7 +16,10 @@ from firmware_gen.errors import EdgeascError
 COLUMNS = {
     "filename": ("filename", "slicefilename", "file", "filepath", "path"),
     "label": ("label", "scenelabel", "category", "class", "classname", "scene"),
-    "group": ("group", "groupid", "identifier", "srcfile", "fsid", "location", "speaker"),
+    "group": (
+        *("group", "groupid", "identifier", "srcfile", "fsid"),
+        *("source", "sourceid", "location", "locationid", "speaker", "speakerid"),
+    ),
     "fold": ("fold",),
     "partition": ("partition", "split"),
     "device": ("device", "sourcelabel"),

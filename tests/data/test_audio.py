@@ -118,6 +118,12 @@ def test_a_truncated_file_is_refused(tmp_path, suffix):
         audio.probe_audio(path)
 
 
+def test_a_sound_mp3_is_read_without_the_decoders_complaints(tmp_path, capfd):
+    for seed in range(5):
+        assert len(load_audio(record(tmp_path / "a.mp3", noise(seed, 2.5)))) == 40_000
+    assert not capfd.readouterr().err
+
+
 def test_an_mp3_without_a_length_is_read_whole_or_refused(tmp_path):
     def without_first_frame(mode):
         fading = noise(0, 10) / 32768 * np.linspace(1, 0, 160_000) ** 8

@@ -162,6 +162,24 @@ def test_takes_devices_and_duplicates_share_a_partition(tmp_path, run, seed):
     assert len({c.partition for c in dataset.clips if c.source.startswith(("x-0", "x-1"))}) == 1
 
 
+def test_a_stereo_copy_is_a_duplicate_at_any_rate(corpus, run):
+    pcm = noise("long", 12)
+    record(corpus / "bus/mono.wav", pcm, 44_100)
+    record(corpus / "bus/stereo.flac", np.column_stack([pcm, pcm]), 44_100)
+    assert build(run, corpus)[0].duplicates == 1
+
+
+def test_recordings_that_give_the_same_clip_share_a_group(corpus, run):
+    pcm = noise("event", 1) // 10
+    pcm[6000:9000] *= 10
+    record(corpus / "bus/event.wav", pcm)
+    record(corpus / "bus/padded.wav", np.pad(pcm, (0, 8000)))
+    _, dataset = build(run, corpus, segment={"seconds": 0.25, "method": "energy"})
+    twins = [clip for clip in dataset.clips if clip.source in ("bus/event.wav", "bus/padded.wav")]
+    np.testing.assert_array_equal(*dataset.pcm(twins))
+    assert twins[0].group == twins[1].group
+
+
 def test_a_leaky_given_split_loses_its_training_copies(tmp_path, run):
     rows = [
         (f"{c}{n}.wav", c, f"{c}{n}", "test" if n < 2 else "train") for c in "xy" for n in range(6)

@@ -85,7 +85,39 @@ def test_a_columns_own_name_settles_which_is_meant(tmp_path):
 
 def test_spellings_of_a_group_are_one_group(tmp_path):
     text = "filename,label,group\na,x,Oslo\nb,x,oslo\nc,x,12.0\nd,x,12\n"
-    assert [e.group for e in entries_of(tmp_path / "t.csv", text)] == ["Oslo", "Oslo", "12", "12"]
+    assert [e.group for e in entries_of(tmp_path / "t.csv", text)] == [
+        "Oslo",
+        "Oslo",
+        "12.0",
+        "12.0",
+    ]
+
+
+def test_a_recording_and_its_conversions_are_one_group(tmp_path):
+    for name in ("bus/a.wav", "bus/a.mp3", "bus/a.1.wav", "park/a.wav"):
+        record(tmp_path / name)
+    groups = [entry.group for entry in read_corpus(tmp_path).entries]
+    assert groups == ["bus/a.1.wav", "bus/a.mp3", "bus/a.mp3", "park/a.wav"]
+
+
+@pytest.mark.parametrize("column", ["Speaker ID", "location_id", "source"])
+def test_other_names_of_the_group_column(tmp_path, column):
+    assert entries_of(tmp_path / "t.csv", f"file,label,{column}\na,x,g")[0].group == "g"
+
+
+def test_spellings_of_a_numeric_label_are_slips(tmp_path):
+    labels = ["1", "1", "1.0", "01", "10", "1.5", "0"]
+    text = "filename,label\n" + "".join(f"{n},{label}\n" for n, label in enumerate(labels))
+    assert [e.label for e in entries_of(tmp_path / "t.csv", text) if e.problem] == ["1.0", "01"]
+
+
+def test_a_table_from_windows_or_macos_finds_its_files(tmp_path):
+    files = ["Audio/A.WAV", "audio/cafe\u0301.wav", "bus/bare.wav", "x/B.wav", "x/b.wav"]
+    names = ["Audio\\a.wav", "café.wav", "bare.wav", "x/B.wav", "x/b.wav", "x/b.WAV"]
+    paths = [record(tmp_path / name) for name in files]
+    write_csv(tmp_path / "meta.csv", [("filename", "label"), *((name, "bus") for name in names)])
+    *found, ambiguous = sorted(read_corpus(tmp_path).entries, key=lambda entry: entry.row)
+    assert [entry.path for entry in found] == paths and not ambiguous.path.exists()
 
 
 def test_class_folders_with_groups_and_debris(tmp_path):
@@ -122,6 +154,24 @@ def test_other_folders_do_not_turn_partitions_into_classes(tmp_path):
     record(tmp_path / "extra/bus/a.wav")
     stray, *others = read_corpus(tmp_path).entries
     assert others == clean and "outside the train" in stray.problem
+
+
+@pytest.mark.parametrize("layout", ["{side}/{label}/a.wav", "{label}/{side}/a.wav"])
+@pytest.mark.parametrize(
+    "sides",
+    [
+        {"train": (None, "train"), "val": (None, "validation"), "test": (None, "test")},
+        {"fold1": (1, None), "Fold_2": (2, None)},
+    ],
+)
+def test_a_split_can_lie_above_or_below_the_classes(tmp_path, layout, sides):
+    expected = {}
+    for label in ("bus", "train"):
+        for side, place in sides.items():
+            name = layout.format(side=side, label=label)
+            expected[record(tmp_path / name)] = (label, name, *place, None)
+    entries = read_corpus(tmp_path).entries
+    assert {e.path: (e.label, e.group, e.fold, e.given, e.problem) for e in entries} == expected
 
 
 def test_train_can_be_a_class(tmp_path):
