@@ -146,8 +146,25 @@ def test_a_long_recordings_event_is_in_the_clip_in_time_to_be_heard(tmp_path, at
     x[at] = 0.9
     soundfile.write(tmp_path / "click.wav", x, 16000)
     for seed in range(40):
-        excerpt = dry_excerpt(tmp_path / "click.wav", 8000, np.random.default_rng(seed))
+        excerpt = dry_excerpt(tmp_path / "click.wav", 8000, np.random.default_rng(seed), tmp_path)
         assert len(excerpt) == 8000 and excerpt[:-1000].max() == 1
+
+
+def test_a_long_recording_is_decoded_once_for_all_its_scenes(tmp_path):
+    path = tmp_path / "night.flac"
+    soundfile.write(path, np.random.default_rng(0).normal(0, 0.1, 40 * 16000), 16000)
+    first = dry_excerpt(path, 8000, np.random.default_rng(1), tmp_path / "scratch")
+    path.unlink()
+    again = dry_excerpt(path, 8000, np.random.default_rng(1), tmp_path / "scratch")
+    np.testing.assert_array_equal(again, first)
+
+
+def test_a_long_noise_leaves_nothing_but_the_corpus(home, tmp_path):
+    (tmp_path / "noise/hum").mkdir(parents=True)
+    hum = np.random.default_rng(0).normal(0, 0.1, 40 * 16000)
+    soundfile.write(tmp_path / "noise/hum/0.wav", hum, 16000)
+    make(home, tmp_path / "out", noise=tmp_path / "noise", one_level=True)
+    assert {path.suffix for path in contents(tmp_path / "out")} == {".flac", ".csv", ".json"}
 
 
 def test_copies_of_a_dry_sound_share_a_group_and_silent_ones_are_left_out(home, tmp_path):

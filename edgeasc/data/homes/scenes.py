@@ -21,6 +21,7 @@ from firmware_gen.frontend.settings import SAMPLE_RATE
 PEAK_DB = (-18.0, -1.0)  # of a scene's loudest sample, below full scale
 OVERLAP_DB = (-12.0, -6.0)  # of a second sound, against the first
 SELF_NOISE = 2 / FULL_SCALE  # the peak of the microphones' own white noise: -89 dB in RMS
+SCRATCH = ".decoded"  # in the corpus's folder, which all workers see, until it is finished
 
 
 class Take(NamedTuple):
@@ -54,7 +55,7 @@ class Scene:
     takes: tuple[Take, ...]
 
 
-def record(scene: Scene) -> Iterator[NDArray[np.int16]]:
+def record(scene: Scene, scratch: Path) -> Iterator[NDArray[np.int16]]:
     """Yield each take's PCM as (samples, microphones).
 
     A take's SNR compares all the sounds with the noise, over the whole clip and all the node's
@@ -62,17 +63,16 @@ def record(scene: Scene) -> Iterator[NDArray[np.int16]]:
     a noisy take less the clean one is its noise.
     """
     random = np.random.default_rng(scene.seed)
-    sound = _heard(
-        scene, dry_excerpt(scene.sound.path, scene.samples, random), scene.sound.position
-    )
+    path, position = scene.sound
+    sound = _heard(scene, dry_excerpt(path, scene.samples, random, scratch), position)
     if scene.overlap:
         path, position = scene.overlap
-        other = _heard(scene, dry_excerpt(path, scene.samples, random), position)
+        other = _heard(scene, dry_excerpt(path, scene.samples, random, scratch), position)
         sound += other * (_amplitude(random.uniform(*OVERLAP_DB)) * _rms(sound) / _rms(other))
     # The noise began earlier, so its reverberation has built up when the clip starts.
     lead = round(scene.room.rt60_s * SAMPLE_RATE)
-    noise = _heard(scene, scene.noise.excerpt(lead + scene.samples, random), scene.noise_position)
-    noise = noise[..., lead:]
+    noise = scene.noise.excerpt(lead + scene.samples, random, scratch)
+    noise = _heard(scene, noise, scene.noise_position)[..., lead:]
     for wanted, unwanted in zip(sound, noise, strict=True):
         unwanted *= _rms(wanted) / _rms(unwanted)
     shares = [0.0 if take.snr_db is None else _amplitude(-take.snr_db) for take in scene.takes]
@@ -91,7 +91,7 @@ def write_scene(folder: Path, scene: Scene) -> int:
     missing = {path for path in paths if not path.exists()}
     if missing:
         paths[0].parent.mkdir(parents=True, exist_ok=True)
-        for path, pcm in zip(paths, record(scene), strict=True):
+        for path, pcm in zip(paths, record(scene, folder / SCRATCH), strict=True):
             if path in missing:
                 storage.write_bytes(path, _flac_bytes(pcm))
     return len(missing)

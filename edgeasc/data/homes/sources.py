@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeasc.data.audio import AudioError, load_audio
+from edgeasc.data.audio import AudioError, stream_audio
 from edgeasc.data.corpus import Entry, read_corpus
 from edgeasc.data.homes.settings import SynthSettings
-from edgeasc.data.homes.sounds import GENERATED, Noise, is_silent
+from edgeasc.data.homes.sounds import GENERATED, Noise
 from edgeasc.data.settings import DataSettings
 from edgeasc.data.splits import PARTITIONS, Partition, merge_groups, split
 from edgeasc.parallel import parallel_map
@@ -91,11 +91,14 @@ def _examine(entry: Entry) -> tuple[Entry, str | None]:
     """Return the entry, with any problem of its audio, and its digest unless it is silent."""
     if entry.problem:
         return entry, None
+    hasher, levels = hashlib.sha256(), set()
     try:
-        sound = load_audio(entry.path)
+        for block in filter(len, stream_audio(entry.path)):
+            hasher.update(block.data)
+            levels |= {block.min(), block.max()}
     except AudioError as error:
         return replace(entry, problem=error.reason), None
-    return entry, None if is_silent(sound) else hashlib.sha256(sound.data).hexdigest()
+    return entry, hasher.hexdigest() if len(levels) > 1 else None
 
 
 def _divide_noise(sources: list[Source], seed: int) -> tuple[list[Noise], list[Noise]]:

@@ -1,6 +1,7 @@
 """Writing a corpus: the bank of responses, the clips, and last the manifest."""
 
 import functools
+import shutil
 import time
 from collections import Counter
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from edgeasc import storage
 from edgeasc.data.homes.apartment import Apartment, Array, Room, load_apartment
 from edgeasc.data.homes.plan import COLUMNS, plan_scenes
 from edgeasc.data.homes.responses import response_path, responses, walls
-from edgeasc.data.homes.scenes import write_scene
+from edgeasc.data.homes.scenes import SCRATCH, write_scene
 from edgeasc.data.homes.settings import SynthSettings
 from edgeasc.data.homes.sources import Sources, gather
 from edgeasc.data.splits import PARTITIONS
@@ -68,6 +69,7 @@ def synthesise(
         )
         if not all((out / take.filename).exists() for scene in scenes for take in scene.takes):
             raise EdgeascError(f"The workers' clips are not in {out}. Choose a folder they share.")
+        shutil.rmtree(out / SCRATCH, ignore_errors=True)
         write_table(out / MANIFEST, COLUMNS, (row for item in planned for row in item.rows()))
     counts = Counter((item.label, item.partition) for item in planned for _ in item.scene.takes)
     classes = {label: {str(p): counts[label, p] for p in PARTITIONS} for label, _ in sorted(counts)}
