@@ -67,7 +67,7 @@ def reassigned_spectrogram(
     signal = level(as_signal(x), remove_mean=False)
     if signal.exponent > _MAX_EXPONENT:
         raise EdgeascError("The signal's energy is too large for a float64. Scale it down.")
-    out = np.empty((1 + len(signal.signal) // hop, n_fft // 2 + 1))
+    out = np.empty((1 + len(signal.signal) // settings.hop, settings.n_fft // 2 + 1))
     gain, done = np.float64(4.0**signal.exponent), 0
     for block in reassigned_blocks(signal, settings):
         np.multiply(block, gain, out=out[done : done + len(block)])

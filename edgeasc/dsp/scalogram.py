@@ -7,6 +7,7 @@ and a frame's mean is an integral over that grid.
 
 import functools
 import math
+import numbers
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ import numpy as np
 import scipy.fft
 from numpy.typing import ArrayLike, NDArray
 
-from edgeasc.dsp.signals import as_signal, level
+from edgeasc.dsp.signals import as_rate, as_signal, level
 from firmware_gen.errors import EdgeascError
 from firmware_gen.frontend.settings import SAMPLE_RATE
 
@@ -28,6 +29,7 @@ _POINTS_PER_CYCLE = 0.9  # of a wavelet's centre frequency
 _POINTS_PER_FRAME = 6
 _BATCH = 4  # transforms that SciPy does at once, in the lanes of one vector register
 _LONGEST_CACHED = 1 << 19  # samples; longer signals make their filters as they go
+_MAX_EXPONENT = 124  # of a sample whose magnitudes still fit a float32
 
 
 class _Batch(NamedTuple):
@@ -56,10 +58,12 @@ def scalogram(
     Of n samples, frame j holds those from j * n // frames up to the next frame's first. The
     signal is taken as zero beyond its ends.
     """
-    signal = as_signal(x)
-    _check(len(signal), sample_rate, scales, frames)
+    signal, sample_rate = as_signal(x), as_rate(sample_rate)
+    scales, frames = _sizes(len(signal), scales, frames)
     length = _padded_length(len(signal), sample_rate)
     levelled = level(signal, remove_mean=False)
+    if levelled.exponent > _MAX_EXPONENT:
+        raise EdgeascError("The signal is too large for a float32 scalogram. Scale it down.")
     spectrum = scipy.fft.rfft(levelled.read(0, length))
     plan = _cached_plan if len(signal) <= _LONGEST_CACHED else _plan
     # Little of it is touched. While one block is this much larger than SciPy's own, malloc
@@ -124,14 +128,14 @@ def _integrate(
             opening = closing
 
 
-def _check(samples: int, sample_rate: float, scales: int, frames: int) -> None:
-    if scales < 1 or not 1 <= frames <= samples:
+def _sizes(samples: int, scales: int, frames: int) -> tuple[int, int]:
+    whole = all(isinstance(size, numbers.Integral) for size in (scales, frames))
+    if not (whole and scales >= 1 and 1 <= frames <= samples):
         raise EdgeascError(
-            f"A scalogram of {samples} samples cannot have {scales} scales and {frames} "
-            "frames. Ask for at least one of each, and no more frames than samples."
+            f"A scalogram of {samples} samples cannot have {scales} scales and {frames} frames. "
+            "Ask for a whole number of each, at least one, and no more frames than samples."
         )
-    if not 100 <= sample_rate <= 1e6:
-        raise EdgeascError(f"The sample rate must be from 100 Hz to 1 MHz, not {sample_rate}.")
+    return int(scales), int(frames)
 
 
 def _edges(samples: int, frames: int) -> NDArray[np.int64]:

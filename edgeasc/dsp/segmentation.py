@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike
 
 from edgeasc.dsp.concentration import Doubles, Sweep, energy_sweep, entropy_sweep
 from edgeasc.dsp.settings import SegmentSettings, parse_method
-from edgeasc.dsp.signals import Signal, as_signal, blocks, extremes, level
-from firmware_gen.errors import EdgeascError
+from edgeasc.dsp.signals import Signal, as_rate, as_signal, blocks, extremes, level
 from firmware_gen.frontend.settings import SAMPLE_RATE
 from firmware_gen.settings import to_settings
 
@@ -47,11 +46,9 @@ def best_segments(x: ArrayLike, *, sample_rate: float, **options: object) -> lis
     """Return up to `count` segments that do not overlap, best first. See `best_segment`."""
     table = {name: np.asarray(value).tolist() for name, value in options.items()}
     settings = to_settings(table, SegmentSettings, source="best_segment")
-    samples = as_signal(x)
+    samples, sample_rate = as_signal(x), as_rate(sample_rate)
     if sample_rate == SAMPLE_RATE:
         return find_segments(samples, settings)
-    if not 100 <= sample_rate < math.inf:
-        raise EdgeascError(f"A sample rate of {sample_rate} is not audio. Give it in hertz.")
     levelled = level(samples, remove_mean=True)
     resampled = soxr.resample(levelled.read(0, len(samples)), sample_rate, SAMPLE_RATE)
     length = min(round(settings.seconds * sample_rate), len(samples))

@@ -22,13 +22,26 @@ class Signal(Protocol):
 
 def as_signal(x: ArrayLike) -> NDArray[np.floating]:
     """Return `x` as a one-dimensional float array, or refuse it."""
-    samples = np.asarray(x)
+    try:
+        samples = np.asarray(x)
+    except ValueError:  # ragged, like the (samples, rate) that audio libraries return
+        raise EdgeascError("Expected mono samples alone, as one sequence of numbers.") from None
     if samples.ndim != 1 or samples.dtype.kind not in "fiu" or not samples.size:
         raise EdgeascError(
             f"Expected real mono samples, not an array of {samples.dtype} with shape "
             f"{samples.shape}. Pass one non-empty channel, or the mean of the channels."
         )
     return samples if samples.dtype == np.float32 else samples.astype(np.float64, copy=False)
+
+
+def as_rate(sample_rate: float) -> float:
+    """Return a sample rate as a plain float, or refuse it."""
+    rate = np.asarray(sample_rate)
+    if rate.ndim or rate.dtype.kind not in "fiu" or not 100 <= float(rate) <= 1e6:
+        raise EdgeascError(
+            f"{sample_rate!r} is no sample rate. Give it in hertz, 100 to 1,000,000."
+        )
+    return float(rate)
 
 
 def blocks(signal: Signal) -> Iterator[NDArray[Any]]:

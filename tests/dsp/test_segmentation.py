@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import logsumexp
 
+import edgeasc
 from edgeasc import EdgeascError, best_segment
 from edgeasc.dsp.concentration import sliding_log_sums
 from edgeasc.dsp.segmentation import best_segments
@@ -167,3 +168,18 @@ def test_sliding_sums_neither_cancel_nor_overflow(logs, data):
 def test_refusals(options, cause):
     with pytest.raises(EdgeascError, match=cause):
         best_segment(scene(), **{"sample_rate": RATE} | options)
+
+
+def test_numpy_scalars_are_numbers_and_other_arguments_are_refused():
+    x = np.random.default_rng(0).normal(size=80_000)
+    for function in (edgeasc.best_segment, edgeasc.scalogram):
+        expected = function(x, sample_rate=8000)
+        for rate in (np.int16(8000), np.array(8000)):
+            np.testing.assert_array_equal(function(x, sample_rate=rate), expected)
+        for signal, rate in ((x, None), (x, "8000"), ((x, 8000), 8000)):
+            with pytest.raises(EdgeascError):
+                function(signal, sample_rate=rate)
+    assert edgeasc.reassigned_spectrogram(x, hop=np.int16(128)).shape == (626, 257)
+    for signal, frames in ((x, 320.5), (x * 1e40, 320)):
+        with pytest.raises(EdgeascError):
+            edgeasc.scalogram(signal, sample_rate=8000, frames=frames)
