@@ -148,7 +148,8 @@ def _cluster(address: str) -> Iterator[_Pool]:
 
 
 def _task(function: Callable[[T], R], item: T) -> R:
-    _make_profiling_safe()
+    if sys.version_info < (3, 12):
+        _make_profiling_safe()
     return function(item)
 
 
@@ -158,6 +159,7 @@ def _make_profiling_safe() -> None:
 
     It calls `sys._current_frames`, which in Python 3.11 can collect garbage while it holds the lock
     that freeing a thread-local object needs. Every discarded TensorFlow graph has such an object.
+    Dask reads `distributed.worker.profile.enabled` only as a worker starts, too early for a client.
     """
     original, turn = sys._current_frames, threading.Lock()
 
