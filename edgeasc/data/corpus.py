@@ -1,7 +1,6 @@
 """The recordings of a corpus, in whichever layout it came."""
 
 import functools
-import itertools
 import os
 import posixpath
 import re
@@ -13,6 +12,7 @@ from pathlib import Path
 
 import msgspec
 
+from edgeasc.data.dataset import INDEX, MANIFEST
 from edgeasc.data.settings import DataSettings
 from edgeasc.data.splits import Partition
 from edgeasc.data.tables import Row, plain_name, read_table
@@ -89,6 +89,8 @@ def read_corpus(source: str | Path, settings: DataSettings | None = None) -> Cor
 
 def _find_table(folder: Path) -> Path | None:
     """Find a known table in a folder, or in the one subfolder that an archive unpacks to."""
+    if (folder / INDEX).exists() and (folder / MANIFEST).exists():  # another run's dataset
+        return folder / MANIFEST
     inner = _visible(folder, folders=True)
     for root in (folder, *(inner if len(inner) == 1 else ())):
         for name in TABLES:
@@ -119,8 +121,8 @@ class _Finder:
     def find(self, source: str, places: Sequence[str]) -> Path:
         """Return the file in the first place that has it, or else where it should have been."""
         paths = [self._folder / place / source for place in places]
-        found = itertools.chain(filter(os.path.lexists, paths), map(self._respelled, paths))
-        return next(filter(None, found), paths[0])
+        exact = (path for path in paths if os.path.lexists(path))
+        return next(exact, None) or next(filter(None, map(self._respelled, paths)), paths[0])
 
     def _respelled(self, path: Path) -> Path | None:
         if os.path.lexists(path):
@@ -181,7 +183,7 @@ def _with_dcase_split(entries: list[Entry], folder: Path) -> list[Entry]:
 def _from_folders(root: Path) -> Iterator[Entry]:
     """List `CLASS/[GROUP/]FILE`, where a partition or a fold may come before or after CLASS."""
     sources = {
-        path: os.fsencode(path.relative_to(root).as_posix()).decode(errors="replace")
+        path: os.fsencode(path.relative_to(root).as_posix()).decode(errors="backslashreplace")
         for path in _audio_files(root, frozenset())
     }
     nests = {tuple(source.split("/")[:-1]) for source in sources.values()}

@@ -119,8 +119,8 @@ def _scarcity(groups: Collection[str]) -> str:
         return (
             f"it comes from {len(groups)} group{'s' * (len(groups) > 1)} "
             f"({', '.join(map(repr, sorted(groups)))}), a group stays in one partition, and so "
-            "three are needed. Add recordings from other sources or, if these are independent, "
-            "give them groups (subfolders, or a table's `group`) of their own."
+            "three are needed. Add recordings from other sources, or divide a group if its "
+            "recordings are independent."
         )
     return (
         f"the corpus's own split, or other classes that share its {len(groups)} groups, "

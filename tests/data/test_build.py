@@ -264,7 +264,7 @@ def test_awkward_labels_survive_and_a_manifest_is_a_source(tmp_path, run):
     _, dataset = build(run, listed(tmp_path / "corpus", "filename,label", rows))
     assert dataset.labels == tuple(sorted(labels))
     assert manifest(run)[0]["label"] == "'=1+1"
-    _, again = build(tmp_path / "again", run / "dataset/manifest.csv")
+    _, again = build(tmp_path / "again", run / "dataset")
     assert sorted((c.label, c.partition) for c in again.clips) == sorted(
         (c.label, c.partition) for c in dataset.clips
     )

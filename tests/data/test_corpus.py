@@ -1,4 +1,5 @@
 import csv
+import os
 import shutil
 from collections import Counter
 from dataclasses import replace
@@ -131,6 +132,14 @@ def test_class_folders_with_groups_and_debris(tmp_path):
         ("bus/oslo/b.flac", "bus", "oslo"),
         ("park/oslo/day/c.wav", "park", "oslo"),
     ]
+
+
+def test_class_folders_named_in_another_encoding_stay_apart(tmp_path):
+    for label in ("公园", "地铁", "商场"):
+        folder = tmp_path / os.fsdecode(label.encode("gbk"))
+        folder.mkdir()
+        (folder / "a.wav").touch()
+    assert len({entry.label for entry in read_corpus(tmp_path).entries}) == 3
 
 
 def test_partition_folders_are_not_classes(tmp_path):
