@@ -76,9 +76,9 @@ def _load(path: Path, span: tuple[float, float], scratch: Path) -> _Sound:
     sound = _Sound(stretch, np.concatenate([[0], np.cumsum(steps, dtype=np.float64)]))
     if len(whole) > _KEPT:
         scratch.mkdir(exist_ok=True)
-        for file, array in zip(files, (sound.samples, sound.energy), strict=True):
+        for file, field in zip(files, _Sound._fields, strict=True):
             with storage.replacing(file) as partial:
-                np.save(partial, array)
+                np.save(partial, getattr(sound, field))
     return sound
 
 
