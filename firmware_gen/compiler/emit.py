@@ -71,11 +71,11 @@ def emit(plan: Plan, *, cpu: Cpu, name: str, optimize: str, model: bytes) -> dic
     for layer, kernel in zip(layers, plan.kernels, strict=True):
         bodies.append(render(f"kernels/{kernel.template}.c.j2", **layer, **common))
     support = [read_c(f"kernels/{header}.h") for header in HEADERS]
-    return {
+    return {  # no model's name has a hyphen, so no other model's header can replace these
         f"{name}.h": render("kernels/model.h.j2", **common),
         f"{name}.c": render("kernels/model.c.j2", bodies=bodies, **common),
-        f"{name}_data.h": render("kernels/data.h.j2", **common),
-        f"{name}_support.h": render("kernels/support.h.j2", parts=support, **common),
+        f"{name}-data.h": render("kernels/data.h.j2", **common),
+        f"{name}-support.h": render("kernels/support.h.j2", parts=support, **common),
     }
 
 

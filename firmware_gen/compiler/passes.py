@@ -28,6 +28,7 @@ from firmware_gen.compiler.reader import MAX_TENSORS
 from firmware_gen.compiler.requantization import is_monotonic, without_constant_channels
 
 MAX_FUSED_POOL = 16  # sums behind one output
+MAX_SHALLOW_SUM = 64  # longer ones gain more from Winograd, whose tiles must hold whole pools
 
 # Given an operation and its only reader, a rule returns what replaces both, or None.
 Rule = Callable[[Operation, Operation], tuple[Operation, ...] | None]
@@ -151,6 +152,7 @@ def _fuse_pool(first: Operation, second: Operation) -> tuple[Operation, ...] | N
         or second.inputs[0].shape != sums.shape
         or size != second.window.stride
         or size[0] * size[1] not in range(2, MAX_FUSED_POOL + 1)
+        or (first.weights[0].size > MAX_SHALLOW_SUM and (4 % size[0] or 4 % size[1]))
         or rows > sums.height
         or columns > sums.width
     ):

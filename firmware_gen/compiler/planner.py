@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from firmware_gen.compiler.graph import Graph
+from firmware_gen.compiler.graph import Binary, Graph, Lookup
 from firmware_gen.compiler.kernels.kernel import Kernel, Target, ceil_div
 from firmware_gen.compiler.kernels.selection import candidates
 from firmware_gen.compiler.memory import Arena, allocate
@@ -102,14 +102,18 @@ class Plan:
 
 
 def layer_by_layer_bytes(graph: Graph) -> int:
-    """Return the most activation bytes that are live at once when each layer runs whole."""
-    sizes = {graph.input_buffer: graph.input.size}
+    """Return the most activation bytes that are live at once when each layer runs whole.
+
+    The model's input is the caller's, and an elementwise layer may overwrite what only it reads.
+    """
+    sizes: dict[int, int] = {}
     last_read = {v.buffer: i for i, op in enumerate(graph.operations) for v in op.inputs}
     peak = 0
     for i, operation in enumerate(graph.operations):
+        spent = [sizes.pop(buffer) for buffer in list(sizes) if last_read.get(buffer, i) <= i]
         sizes[operation.output.buffer] = operation.output.size
-        peak = max(peak, sum(sizes.values()))
-        sizes = {buffer: size for buffer, size in sizes.items() if last_read.get(buffer, i) > i}
+        overwritten = max(spent, default=0) * isinstance(operation, Lookup | Binary)
+        peak = max(peak, sum(sizes.values()) + sum(spent) - overwritten)
     return peak
 
 

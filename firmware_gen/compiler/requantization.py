@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firmware_gen.compiler.fixedpoint import Factor, Ints
-from firmware_gen.compiler.graph import Weighted
+from firmware_gen.compiler.graph import Requantization, Weighted
 
 MAX_SHIFT = 22  # keeps the addend within 30 bits
 
@@ -86,9 +86,13 @@ def without_constant_channels(operation: W) -> W:
 
 def scaling_of(operation: Weighted) -> Scaling:
     """Choose how to requantize `operation`."""
-    rule = operation.requantization
+    return scaling_for(operation.requantization, sum_bound(operation))
+
+
+def scaling_for(rule: Requantization, bound: Ints) -> Scaling:
+    """Choose how to apply `rule` to sums whose magnitude is at most `bound`."""
     multiplier, shift = rule.factor.multiplier, -rule.factor.exponent
-    quick = bool(((shift >= 1) & (shift <= MAX_SHIFT) & (sum_bound(operation) < 2**30)).all())
+    quick = bool(((shift >= 1) & (shift <= MAX_SHIFT) & (bound < 2**30)).all())
     if quick:
         table = np.stack([multiplier, (2 * rule.zero_point + 1) << (shift - 1), shift], 1)
     else:

@@ -39,7 +39,7 @@ static int8_t *buffer(int which, int bytes) {
 static int8_t *buffer(int which, int bytes) {
     static int8_t *buffers[3];
     free(buffers[which]);
-    return buffers[which] = malloc(bytes);
+    return buffers[which] = malloc((size_t)bytes);
 }
 #endif
 

@@ -87,13 +87,13 @@ def test_dense_rows_whose_scales_differ_a_hundredfold_without_a_bias(cpu):
     ("cpu", "optimize", "channels", "weight", "kernel"),
     [
         ("cortex-m4", "speed", 228, 127, "winograd 4x4"),  # the greatest sum is just below 2^25
-        ("cortex-m4", "speed", 232, 127, "winograd 2x4"),
+        ("cortex-m4", "speed", 232, 127, "winograd 4x2"),
         ("cortex-m4", "speed", 64, -128, "winograd 4x4"),
         ("cortex-m0plus", "speed", 228, -127, "winograd 4x4"),
         ("cortex-m4", "size", 57, -127, "direct, packed"),  # and here just below 2^23
         ("cortex-m4", "size", 58, 127, "direct, narrow"),
-        ("cortex-m0plus", "speed", 7, -127, "direct, paired"),
-        ("cortex-m0plus", "speed", 7, -128, "direct, wide"),
+        ("cortex-m0plus", "speed", 3, -127, "direct, paired"),
+        ("cortex-m0plus", "speed", 3, -128, "direct, wide"),
     ],
 )
 def test_kernels_at_the_bounds_that_make_them_exact(cpu, optimize, channels, weight, kernel):

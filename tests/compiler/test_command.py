@@ -36,7 +36,7 @@ def test_output_is_deterministic_and_may_be_written_again(cli, model, tmp_path):
         assert "predicted instructions" in done.stdout
         texts.append({path.name: path.read_text() for path in (tmp_path / "c").iterdir()})
     assert texts[0] == texts[1]
-    assert sorted(texts[0]) == ["model.c", "model.h", "model_data.h", "model_support.h"]
+    assert sorted(texts[0]) == ["model-data.h", "model-support.h", "model.c", "model.h"]
 
 
 def test_a_users_own_file_is_kept(cli, model, tmp_path):

@@ -82,14 +82,14 @@ def test_truncated_files():
 
 def test_mutations_are_refused_or_compile_to_what_tflite_micro_computes():
     model, rng = small_model(), np.random.default_rng(0)
-    original = compile_model(model, cpu="portable").files["model_data.h"].partition("*/")[2]
+    original = compile_model(model, cpu="portable").files["model-data.h"].partition("*/")[2]
     accepted = []
     for _ in range(1000):
         mutant = bytearray(model)
         for place in rng.integers(len(model), size=rng.integers(1, 4)):
             mutant[place] = rng.choice([0, 1, 127, 128, 255, rng.integers(256)])
         try:
-            data = compile_model(bytes(mutant), cpu="portable").files["model_data.h"]
+            data = compile_model(bytes(mutant), cpu="portable").files["model-data.h"]
         except ModelError:
             continue
         if data.partition("*/")[2] != original:

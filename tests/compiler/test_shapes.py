@@ -44,7 +44,7 @@ def test_depthwise_with_odd_channels_and_multipliers(cpu, optimize):
     for outputs in (21, 42, 84, 168):
         x = b.conv(x, outputs, (2, 3), depthwise=True)
     kernels = exact_kernels(b, x, cpu, optimize=optimize)
-    assert set(kernels) <= {"depthwise, wide", "depthwise, narrow"}
+    assert set(kernels) <= {"depthwise, wide", "depthwise, narrow", "depthwise, along lines"}
 
 
 @pytest.mark.parametrize("cpu", ["cortex-m4", "cortex-m0plus"])

@@ -31,6 +31,10 @@ typedef int16_t MAY_ALIAS half_t;
 typedef int32_t MAY_ALIAS word_t;
 typedef uint32_t MAY_ALIAS uword_t;
 
+/* An address of bytes that is known to be aligned for `type`. */
+#define AS(type, address) ((type *)(void *)(address))
+#define AS_CONST(type, address) ((const type *)(const void *)(address))
+
 INLINE int32_t least(int32_t a, int32_t b) {
     return a < b ? a : b;
 }

@@ -15,6 +15,16 @@ typedef uword_t loose_word_t;
 #define BY_WORDS(addresses) (((addresses) & 3) == 0)
 #endif
 
+/* Reads four bytes at any address. */
+INLINE uint32_t loose_word(const int8_t *from) {
+#if defined(__GNUC__) && defined(__ARM_FEATURE_UNALIGNED)
+    return *AS_CONST(loose_word_t, from);
+#else
+    const uint8_t *bytes = (const uint8_t *)from;
+    return bytes[0] | (uint32_t)bytes[1] << 8 | (uint32_t)bytes[2] << 16 | (uint32_t)bytes[3] << 24;
+#endif
+}
+
 OUTLINE void copy(int8_t *to, const int8_t *from, int32_t bytes) {
     const uintptr_t addresses = (uintptr_t)to | (uintptr_t)from;
 #if defined(__GNUC__) && defined(__thumb__)
@@ -30,7 +40,7 @@ OUTLINE void copy(int8_t *to, const int8_t *from, int32_t bytes) {
 #endif
     if (BY_WORDS(addresses)) {
         for (; bytes >= 4; bytes -= 4, to += 4, from += 4) {
-            *(loose_word_t *)to = *(const loose_word_t *)from;
+            *AS(loose_word_t, to) = *AS_CONST(loose_word_t, from);
             OPAQUE(to);
         }
     }
@@ -44,12 +54,12 @@ OUTLINE void fill(int8_t *to, int8_t value, int32_t bytes) {
     if (BY_WORDS((uintptr_t)to)) {
         const uint32_t word = (uint8_t)value * UINT32_C(0x01010101);
         for (; bytes >= 16; bytes -= 16, to += 16) {
-            loose_word_t *words = (loose_word_t *)to;
+            loose_word_t *words = AS(loose_word_t, to);
             words[0] = words[1] = words[2] = words[3] = word;
             OPAQUE(to);
         }
         for (; bytes >= 4; bytes -= 4, to += 4) {
-            *(loose_word_t *)to = word;
+            *AS(loose_word_t, to) = word;
             OPAQUE(to);
         }
     }

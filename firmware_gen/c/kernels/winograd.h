@@ -1,7 +1,7 @@
 /*
- * The one-dimensional transforms of Winograd's F(m, 3), for m = 4 and 2, and of a window of length
- * 1. All arithmetic is modulo 2^32. `spread` takes inputs to points, and adds `lift` to each.
- * `collect` takes the points' sums to m outputs, which come out 24, 2 or 1 times too large.
+ * The one-dimensional transforms of Winograd's F(m, 3), for m = 4 and 2. All arithmetic is modulo
+ * 2^32. `spread` takes inputs to points, and adds `lift` to each. `collect` takes the points' sums
+ * to m outputs, which come out 24 or 2 times too large.
  */
 
 INLINE void spread4(uword_t *to, int stride, uint32_t lift, uint32_t d0, uint32_t d1, uint32_t d2,
@@ -26,11 +26,6 @@ INLINE void spread2(uword_t *to, int stride, uint32_t lift, uint32_t d0, uint32_
     to[3 * stride] = d1 - d3 + lift;
 }
 
-INLINE void spread1(uword_t *to, int stride, uint32_t lift, uint32_t d0) {
-    (void)stride;
-    to[0] = d0 + lift;
-}
-
 INLINE void collect4(uint32_t *to, int to_stride, const uword_t *m, int stride) {
     const uint32_t near_sum = m[1 * stride] + m[2 * stride];
     const uint32_t near_gap = m[1 * stride] - m[2 * stride];
@@ -47,12 +42,6 @@ INLINE void collect2(uint32_t *to, int to_stride, const uword_t *m, int stride) 
     const uint32_t m1 = m[1 * stride], m2 = m[2 * stride], m3 = m[3 * stride];
     to[0] = m[0] + m1 + m2;
     to[to_stride] = m1 - m2 - m3;
-}
-
-INLINE void collect1(uint32_t *to, int to_stride, const uword_t *m, int stride) {
-    (void)to_stride;
-    (void)stride;
-    to[0] = m[0];
 }
 
 /* Bytes 0 and 2, or 1 and 3, of a word of unsigned bytes, as its two halves. */

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firmware_gen.compiler.graph import Convolution
-from firmware_gen.compiler.kernels.kernel import Array, Kernel, Routine, Target
+from firmware_gen.compiler.kernels.kernel import Array, Kernel, Routine, Target, covering
 from firmware_gen.compiler.kernels.product import (
     BLOCK,
     REQUANTIZE_CODE_BYTES,
@@ -108,13 +108,12 @@ def _tuned(
     operation: Convolution, target: Target, walk: Slide, scaling: Scaling, routine: Channelwise
 ) -> Kernel:
     taps, size = len(walk.taps), operation.output.size
-    starts = np.minimum(np.arange(0, routine.channels, BLOCK), routine.channels - BLOCK)
-    first_outputs = routine.multiplier * (starts[:, None] + np.arange(BLOCK))
+    first_outputs = routine.multiplier * covering(routine.channels, BLOCK)
     blocks = np.vstack([first_outputs + call for call in range(routine.multiplier)])
     w: NDArray[Any] = operation.weights.reshape(-1, taps)[blocks]
     bias = operation.bias[blocks]
     work = walk.instructions(target)
-    work += size / routine.channels * (len(starts) * routine.instructions + 8)
+    work += size / routine.channels * (len(first_outputs) * routine.instructions + 8)
     if target.isa == "thumb1":
         stream = np.hstack([bias, w.transpose(0, 2, 1).reshape(len(w), -1)]).astype(np.int32)
         comment = "for each block: 4 initial sums, then weights as [tap][channel]"
@@ -142,6 +141,7 @@ def _tuned(
         (walk.read,),
         walk.rows,
         work,
+        size // operation.output.channels * arrays[0].values.size,
         scratch_bytes=walk.scratch_bytes + target.pick(dsp=0, thumb1=4 * routine.channels, c=0),
         code_bytes=REQUANTIZE_CODE_BYTES,
         arrays=tuple(arrays),

@@ -1,12 +1,21 @@
 """Convolutions and dense layers as products over patches of their input."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from firmware_gen.compiler.graph import Convolution, Dense, View, Window
-from firmware_gen.compiler.kernels.kernel import STEP_BYTES, Kernel, Read, Target, ceil_div
+from firmware_gen.compiler.kernels.kernel import (
+    STEP_BYTES,
+    Kernel,
+    Read,
+    Target,
+    ceil_div,
+    covering,
+)
 from firmware_gen.compiler.kernels.product import (
     BLOCK,
     REQUANTIZE_CODE_BYTES,
@@ -20,17 +29,46 @@ from firmware_gen.compiler.kernels.product import (
     scaling_array,
     styles,
 )
-from firmware_gen.compiler.kernels.sliding import Region, Slide, slides
+from firmware_gen.compiler.kernels.sliding import MAX_OFFSET, Region, Slide, slides
 from firmware_gen.compiler.requantization import scaling_of
 
-MAX_STORE_OFFSET = 4000  # STRB's reach, to the second pixel
+MAX_POOLED_DEPTH = 256  # of all positions together, whose code is not shared
 MAX_DENSE_CHUNK = 1024  # input bytes that a dense layer takes in one step
 
 
+class Pass(NamedTuple):
+    """The routines for one or two pixels: a gather for each patch, and then the product."""
+
+    gathers: tuple[Gather, ...]
+    product: Product
+
+
 def convolutions(operation: Convolution, target: Target) -> Iterator[Kernel]:
+    fused = _fusion(operation, target)
     for style in styles(target, operation.weights.reshape(len(operation.weights), -1)):
         for walk in slides(operation, operation.window, target, operation.pool):
-            yield _convolution(operation, target, style, walk)
+            if fused and fused.positions > 1:
+                # Packed channels cannot be told apart until their sums are complete.
+                separate: Style = "narrow" if style == "packed" else style
+                yield _convolution(operation, target, separate, walk, fused)
+                yield _convolution(operation, target, style, walk, None)
+            else:
+                yield _convolution(operation, target, style, walk, fused)
+
+
+def _fusion(operation: Convolution, target: Target) -> Fused | None:
+    """Return how the product can finish the layer's bytes itself, if it can."""
+    scaling, outputs = scaling_of(operation), operation.output.channels
+    channels, positions = outputs // operation.groups, math.prod(operation.pool)
+    if (
+        target.isa != "dsp"
+        or not scaling.saturates
+        or channels < BLOCK
+        or outputs > MAX_OFFSET
+        or (positions > 1 and positions * operation.weights[0].size > MAX_POOLED_DEPTH)
+    ):
+        return None
+    return Fused(outputs, scaling.rounds_negatives, -channels % BLOCK, positions)
 
 
 def dense_layers(operation: Dense, target: Target) -> Iterator[Kernel]:
@@ -51,10 +89,13 @@ def dense_layers(operation: Dense, target: Target) -> Iterator[Kernel]:
         yield from _streaming_dense(operation, target)
 
 
-def _convolution(operation: Convolution, target: Target, style: Style, walk: Slide) -> Kernel:
+def _convolution(
+    operation: Convolution, target: Target, style: Style, walk: Slide, fused: Fused | None
+) -> Kernel:
     scaling, groups, output = scaling_of(operation), operation.groups, operation.output
     channels, compact = output.channels // groups, target.optimize == "size"
-    matrices = operation.weights.reshape(groups, channels, -1)
+    rows = covering(channels, BLOCK).ravel() if fused else np.arange(channels)
+    matrices = operation.weights.reshape(groups, channels, -1)[:, rows]
     depth = matrices.shape[2] + matrices.shape[2] % 2
     runs, length = gather_runs(walk.taps, operation.weights.shape[3])
     down, across = operation.window.stride
@@ -62,33 +103,30 @@ def _convolution(operation: Convolution, target: Target, style: Style, walk: Sli
 
     # How often the product runs on two pixels, and on one.
     together = 2 if target.isa == "dsp" else 1
-    if len(pooled) > 1:
+    if len(pooled) > 1 and not fused:
         pooled += pooled[-1:] * (len(pooled) % together)  # a repeat leaves the maximum as it is
         calls = {together: output.height * output.width * len(pooled) // together}
     else:
-        calls = {together: sum(n // together * count for n, count in walk.lines.items())}
-        if together == 2:
-            calls[1] = sum(n % 2 * count for n, count in walk.lines.items())
-    calls = {pixels: count for pixels, count in calls.items() if count}
+        calls = walk.pieces(together)
 
-    fusable = target.isa == "dsp" and scaling.saturates and channels % BLOCK == 0
-    fused = None
-    if fusable and len(pooled) <= 2 and output.channels <= MAX_STORE_OFFSET:
-        fused = Fused(output.channels, scaling.rounds_negatives, pools=len(pooled) == 2)
     passes = []
     for n in calls:
         product = Product(
             target.isa, style, depth, blocks_for(channels), n, n, False, fused, compact
         )
-        passes.append((Gather(target.isa, runs, length, n, product.patch_type, compact), product))
-    gather, product = passes[0]
+        gather = Gather(target.isa, runs, length, n, product.patch_type, compact)
+        further = [replace(gather, subtracts=product.patch_bytes)] * (product.positions - 1)
+        passes.append(Pass((gather, *further), product))
+    (gather, *_), product = passes[0]
 
     work = walk.instructions(target) + groups * sum(
-        calls[p.pixels] * (g.instructions + p.instructions + 6) for g, p in passes
+        calls[p.pixels] * (sum(g.instructions + 3 for g in gathers) + p.instructions + 3)
+        for gathers, p in passes
     )
+    bias = operation.bias.reshape(groups, channels)[:, rows]
     arrays = [
         product.pack(matrices[:, :, gather.order]),
-        product.pack_bias(operation.bias.reshape(groups, channels), scaling),
+        product.pack_bias(bias, scaling.table.reshape(groups, channels, 3)[:, rows]),
     ]
     sums_bytes = 0
     if not fused:
@@ -109,10 +147,10 @@ def _convolution(operation: Convolution, target: Target, style: Style, walk: Sli
         walk.rows,
         work,
         groups * sum(calls[p.pixels] * p.streamed_words for _, p in passes),
-        scratch_bytes=walk.scratch_bytes + product.patch_bytes + sums_bytes,
+        scratch_bytes=walk.scratch_bytes + product.positions * product.patch_bytes + sums_bytes,
         code_bytes=40 * len(pooled) + (0 if fused else 2 * REQUANTIZE_CODE_BYTES),
         arrays=tuple(arrays),
-        routines=tuple(routine for both in passes for routine in both),
+        routines=tuple(dict.fromkeys(r for gathers, p in passes for r in (*gathers, p))),
         values={"walk": walk, "scaling": scaling, "passes": passes, "pooled": pooled},
     )
 

@@ -1,7 +1,7 @@
 """Kernels that make each output row from one row of each input."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,6 +25,8 @@ from firmware_gen.compiler.kernels.kernel import (
     ceil_div,
     rows_per_step,
 )
+from firmware_gen.compiler.kernels.product import requantize_instructions
+from firmware_gen.compiler.requantization import scaling_for
 
 
 @dataclass(frozen=True)
@@ -43,13 +45,16 @@ def lookups(operation: Lookup, target: Target) -> Iterator[Kernel]:
 
 
 def binaries(operation: Binary, target: Target) -> Iterator[Kernel]:
-    linear = linear_sum(operation)
+    linear, scaling = linear_sum(operation), None
     if linear:
-        per_value = target.pick(dsp=7, thumb1=15, c=7)
+        name, per_value = "linear add", target.pick(dsp=7.0, thumb1=15, c=7)
+    elif operation.addends:
+        name, per_value = "add", target.pick(dsp=32, thumb1=120, c=36)
     else:
-        per_value = target.pick(dsp=16, thumb1=60, c=18) * (2 if operation.addends else 1)
-    name = "multiply" if operation.addends is None else "linear add" if linear else "add"
-    yield _by_rows(operation, "binary", per_value, name=name, linear=linear, add_bits=ADD_BITS)
+        scaling = scaling_for(operation.requantization, np.array(255 * 255))
+        name, per_value = "multiply", 6 + requantize_instructions(scaling, target.isa)
+    values = {"linear": linear, "scaling": scaling, "add_bits": ADD_BITS}
+    yield _by_rows(operation, "binary", per_value, name=name, values=values)
 
 
 def concatenations(operation: Concatenation, target: Target) -> Iterator[Kernel]:
@@ -109,7 +114,7 @@ def _by_rows(
     name: str = "",
     arrays: tuple[Array, ...] = (),
     top: int = 0,
-    **values: object,
+    values: Mapping[str, object] | None = None,
 ) -> Kernel:
     output = operation.output
     rows = rows_per_step(output)
@@ -128,5 +133,5 @@ def _by_rows(
         output.size * per_value + 16 * output.height,
         code_bytes=250 * len(reads) + 500 * (template == "softmax"),
         arrays=arrays,
-        values=values,
+        values=values or {},
     )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, Literal, TypeVar
 
+import numpy as np
 from numpy.typing import NDArray
 
 from firmware_gen.compiler.graph import Operation, View
@@ -127,6 +128,12 @@ def ceil_div(a: int, b: int) -> int:
 def aligned(size: int) -> int:
     """Round up to whole words."""
     return 4 * ceil_div(size, 4)
+
+
+def covering(length: int, size: int) -> NDArray[np.intp]:
+    """Return `range(length)` in rows of `size`. The last row steps back, if it can, to be full."""
+    starts = np.minimum(np.arange(0, length, size), max(length - size, 0))
+    return starts[:, None] + np.arange(size)
 
 
 def rows_per_step(view: View) -> int:

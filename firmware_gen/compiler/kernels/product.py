@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from firmware_gen.compiler.fixedpoint import Ints
 from firmware_gen.compiler.kernels.kernel import Array, Routine, Target, aligned, ceil_div
 from firmware_gen.compiler.requantization import Scaling
 from firmware_gen.cpus import Isa
@@ -20,11 +21,16 @@ Style = Literal["narrow", "wide", "packed", "paired"]
 
 @dataclass(frozen=True)
 class Fused:
-    """Requantization inside the product, which then stores bytes in place of sums."""
+    """Requantization inside the product, which then stores bytes in place of sums.
+
+    It can also pool. Since max(a, b) = relu(a - b) + b, and sums are linear in their patches, a
+    pool takes one instruction a sum, given each position's patch less the next position's.
+    """
 
     pixel_bytes: int
     rounds_negatives: bool
-    pools: bool  # one byte is stored, for the greater of the two pixels
+    overlap: int  # the channels that the last block shares with the one before it
+    positions: int  # in the pool
 
 
 @dataclass(frozen=True)
@@ -48,6 +54,11 @@ class Product(Routine):
     @property
     def in_assembly(self) -> bool:
         return self.isa == "dsp" or (self.isa == "thumb1" and self.style != "narrow")
+
+    @property
+    def positions(self) -> int:
+        """The patches behind each output."""
+        return self.fused.positions if self.fused else 1
 
     @property
     def loop(self) -> tuple[int, int, int]:
@@ -79,19 +90,20 @@ class Product(Routine):
         separating = (1 + 6 * self.pixels) * (self.style == "packed")
         if self.fused:
             per_sum = 4 + self.fused.rounds_negatives + (self.style == "narrow")
-            per_channel = 3 + per_sum if self.fused.pools else self.pixels * per_sum
-            return 12 + separating + BLOCK * per_channel
+            pooling = self.positions * (1 + BLOCK * self.pixels) * (self.positions > 1)
+            return 12 + separating + pooling + BLOCK * self.pixels * per_sum
         return 6 + separating if self.isa == "dsp" else 32
 
     @property
     def instructions(self) -> float:
         looping = 3 * self.loop[1] if self.in_assembly else 0
-        return 14 + self.blocks * (self._per_block + looping + self._per_pair * self.depth / 2)
+        per_patch = looping + self._per_pair * self.depth / 2
+        return 14 + self.blocks * (self._per_block + self.positions * per_patch)
 
     @property
     def streamed_words(self) -> int:
         per_pair = self.pixels + (4 if self.style in ("wide", "paired") else 2)
-        return self.blocks * self.depth // 2 * per_pair * self.in_assembly
+        return self.blocks * self.positions * self.depth // 2 * per_pair * self.in_assembly
 
     @property
     def code_bytes(self) -> int:
@@ -99,7 +111,7 @@ class Product(Routine):
             return 400
         body, _, rest = self.loop
         width = 4 if self.isa == "dsp" else 2
-        return int(64 + width * (self._per_block + self._per_pair * (body + rest)))
+        return int(64 + width * (self._per_block + self.positions * self._per_pair * (body + rest)))
 
     @property
     def patch_type(self) -> str:
@@ -136,14 +148,14 @@ class Product(Routine):
             order = "[block][pair of values][pair of channels][value][channel]"
         return Array("weights", w.reshape(calls, -1), f"{self.style} weights, each row {order}")
 
-    def pack_bias(self, bias: NDArray[Any], scaling: Scaling | None = None) -> Array:
-        """Lay out biases of the shape (calls, channels). A fused product also needs `scaling`."""
+    def pack_bias(self, bias: NDArray[Any], scaling: Ints | None = None) -> Array:
+        """Lay out biases of the shape (calls, channels), and a fused product's rows of scaling."""
         calls, channels = bias.shape
         rows = np.pad(bias, ((0, 0), (0, self.blocks * BLOCK - channels))).reshape(-1, BLOCK)
         comment = "initial sums"
-        if self.fused and scaling:
+        if self.fused and scaling is not None:
             doubling = 1 if self.style == "narrow" else 2
-            rows = np.hstack([doubling * rows, scaling.table.reshape(-1, 3 * BLOCK)])
+            rows = np.hstack([doubling * rows, scaling.reshape(-1, 3 * BLOCK)])
             comment = "for each block: 4 initial sums, then 4 x (multiplier, addend, shift)"
         return Array("bias", rows.reshape(calls, -1).astype(np.int32), comment)
 
@@ -175,6 +187,7 @@ class Gather(Routine):
     pixels: int
     patch_type: str
     compact: bool
+    subtracts: int = 0  # if not 0, the patch is also taken from the one so many bytes before it
 
     @property
     def loop_words(self) -> int:
@@ -198,14 +211,19 @@ class Gather(Routine):
         words = places[:, :whole].reshape(-1, 4)[:, [0, 2, 1, 3]]  # as SXTB16 splits a word
         return np.concatenate([words.ravel(), places[:, whole:].ravel()])
 
+    def _straight_instructions(self, words: int) -> int:
+        """For so many whole words of all runs, and the loose bytes."""
+        pairs = ceil_div(len(self.loose_bytes), 2)
+        subtracting = (words + pairs) * 2 + (2 * words + pairs) * self.pixels
+        return (words + pairs) * (1 + 3 * self.pixels) + subtracting * (self.subtracts > 0)
+
     @property
     def instructions(self) -> float:
         if self.isa != "dsp":
             return 10 + len(self.runs) * (3 + self.length * (3.5 if self.isa == "thumb1" else 2.4))
         words = len(self.runs) * (self.length // 4)
         looping = (2 + self.pixels) * words / self.loop_words if self.loop_words else 0
-        pieces = words + ceil_div(len(self.loose_bytes), 2)
-        return 7 + looping + pieces * (1 + 3 * self.pixels)
+        return 7 + looping + self._straight_instructions(words)
 
     @property
     def code_bytes(self) -> int:
@@ -214,9 +232,8 @@ class Gather(Routine):
         words = self.length // 4
         if self.loop_words:
             words = self.loop_words + words % self.loop_words
-        pieces = len(self.runs) * words + ceil_div(len(self.loose_bytes), 2)
         moves = len(self.runs) * 32 if self.loop_words or self.runs[-1] > 4000 else 0
-        return 8 + moves + 4 * pieces * (1 + 3 * self.pixels)
+        return 16 + moves + 4 * self._straight_instructions(len(self.runs) * words)
 
 
 def gather_runs(taps: list[int], depth: int) -> tuple[tuple[int, ...], int]:

@@ -6,12 +6,14 @@ inner loops see neither borders nor scattered rows, and address every tap by a c
 The copy leaves out the rows that a dilated window skips: it is then one band for each row of taps.
 """
 
+from collections import Counter
 from dataclasses import dataclass, replace
 
 from firmware_gen.compiler.graph import Operation, Pair, View, Window
 from firmware_gen.compiler.kernels.kernel import Read, Target, aligned, ceil_div, rows_per_step
 
 REGION_BYTES = (2048, 512)  # lines are cut short to keep the copy within one of these
+MAX_OFFSET = 4000  # within the reach of a Thumb-2 load or store
 LINE_INSTRUCTIONS = 25
 MIN_SKIPPED_BYTES = 256  # between two bands; less is quicker to copy than to skip
 
@@ -90,6 +92,14 @@ class Slide:
         full, rest = divmod(length, self.span)
         return {self.span: full * times} | ({rest: times} if rest else {})
 
+    def pieces(self, pixels: int) -> dict[int, int]:
+        """Cut the lines into pieces of at most `pixels`. Count each length, the longest first."""
+        counts: Counter[int] = Counter()
+        for length, lines in self.lines.items():
+            counts[pixels] += length // pixels * lines
+            counts[length % pixels] += lines
+        return {n: counts[n] for n in sorted(counts, reverse=True) if n and counts[n]}
+
     def offset(self, rows: int, columns: int) -> int:
         """Return the bytes from an input pixel to one further down and across."""
         view = self.region.view
@@ -103,10 +113,14 @@ class Slide:
 
 
 def slides(
-    operation: Operation, window: Window, target: Target, pool: Pair = (1, 1)
+    operation: Operation,
+    window: Window,
+    target: Target,
+    pool: Pair = (1, 1),
+    limits: tuple[int, ...] = REGION_BYTES,
 ) -> list[Slide]:
-    """Return the ways to walk `window` over an operation's input: a fast one, and a lean one."""
-    walks = (_slide(operation, window, target, pool, limit) for limit in REGION_BYTES)
+    """Return the ways to walk `window` over an operation's input, from fast to lean."""
+    walks = (_slide(operation, window, target, pool, limit) for limit in limits)
     return list(dict.fromkeys(walks))
 
 
