@@ -23,6 +23,21 @@ def strided_stack() -> bytes:
     return _classifier(b, b.dense(b.reshape(x, (1, -1)), 32, "relu"))
 
 
+def wide_windows() -> bytes:
+    b = Builder((1, 20, 20, 4))
+    x = b.pool(b.conv(b.input, 32), "MAX_POOL_2D")
+    x = b.pool(b.conv(x, 64, (5, 5)), "MAX_POOL_2D")
+    return _classifier(b, b.reduce(b.conv(x, 64, (5, 5)), "MEAN"))
+
+
+def odd_channels() -> bytes:
+    b = Builder((1, 45, 37, 1))
+    x = b.input
+    for channels in (10, 18, 30):
+        x = b.pool(b.conv(b.conv(x, channels), channels), "MAX_POOL_2D")
+    return _classifier(b, b.reduce(x, "MEAN"), 7)
+
+
 def resnet8() -> bytes:
     b = Builder((1, 32, 32, 3))
     x = b.conv(b.input, 16)
@@ -63,6 +78,14 @@ def one_dimensional() -> bytes:
     return _classifier(b, b.reduce(b.reshape(x, (1, -1, 48)), "MEAN", [1]))
 
 
+def dilated_residuals() -> bytes:
+    b = Builder((1, 1, 256, 16))
+    x = b.conv(b.input, 48, (1, 1))
+    for dilation in (1, 2, 4, 8, 16):
+        x = b.binary("ADD", x, b.conv(x, 48, (1, 5), dilation=(1, dilation)))
+    return _classifier(b, b.reduce(x, "MEAN"))
+
+
 def raw_audio() -> bytes:
     b = Builder((1, 1, 16000, 1))
     x = b.conv(b.input, 16, (1, 64), (1, 16))
@@ -89,10 +112,13 @@ NETWORKS = {
     for build in (
         plain_stack,
         strided_stack,
+        wide_windows,
+        odd_channels,
         resnet8,
         inverted_residuals,
         mobilenet,
         one_dimensional,
+        dilated_residuals,
         raw_audio,
         autoencoder,
         perceptron,

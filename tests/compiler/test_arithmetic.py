@@ -92,8 +92,8 @@ def test_dense_rows_whose_scales_differ_a_hundredfold_without_a_bias(cpu):
         ("cortex-m0plus", "speed", 228, -127, "winograd 4x4"),
         ("cortex-m4", "size", 57, -127, "direct, packed"),  # and here just below 2^23
         ("cortex-m4", "size", 58, 127, "direct, narrow"),
-        ("cortex-m0plus", "speed", 3, -127, "direct, paired"),
-        ("cortex-m0plus", "speed", 3, -128, "direct, wide"),
+        ("cortex-m0plus", "speed", 3, -127, "few-input-channel, paired"),
+        ("cortex-m0plus", "speed", 3, -128, "few-input-channel, wide"),
     ],
 )
 def test_kernels_at_the_bounds_that_make_them_exact(cpu, optimize, channels, weight, kernel):

@@ -31,15 +31,18 @@ LAYERS = [
     ((31, 29, 1), {"outputs": 5, "padding": "valid"}, None, "one-input-channel, along"),
     ((6, 6, 3), {"outputs": 6, "depthwise": True, "activation": None}, None, "depthwise, along"),
     ((9, 9, 5), {"outputs": 5, "depthwise": True, "stride": (2, 2)}, None, "depthwise, along"),
+    ((9, 7, 17), {"outputs": 5, "size": (2, 3), "dilation": (2, 1)}, (2, 2), "tap by tap"),
+    ((13, 1, 16), {"outputs": 6, "size": (5, 1), "stride": (2, 1)}, None, "tap by tap"),
+    ((7, 6, 18), {"outputs": 18, "depthwise": True, "size": (5, 3)}, None, "depthwise, wide, in"),
 ]
 
 
 def random_layer(seed):
     rng = np.random.default_rng(seed)
-    groups, size = int(rng.choice([1, 1, 2, 5])), rng.choice([1, 2, 3, 3, 3, 3, 5, 7, 8], 2)
+    groups, size = int(rng.choice([1, 1, 1, 2, 17])), rng.choice([1, 2, 3, 3, 3, 3, 5, 7, 8], 2)
     height, width = sorted(rng.integers(9, 30, 2), reverse=True)
     options = {
-        "outputs": groups * int(rng.choice([1, 4, 6, 8])),
+        "outputs": groups * int(rng.choice([1, 1, 4, 6, 8])),
         "size": size.tolist(),
         "stride": rng.choice([1, 1, 1, 2, 3], 2).tolist(),
         "dilation": rng.choice([1, 1, 1, 2], 2).tolist(),
@@ -47,7 +50,12 @@ def random_layer(seed):
         "activation": rng.choice([None, "relu"]),
     }
     pool = rng.integers(1, 4, 2).tolist() if rng.random() < 0.4 else None
-    return (height, width, groups * int(rng.choice([1, 1, 3, 4, 7]))), options, pool, ""
+    return (
+        (height, width, groups * int(rng.choice([1, 1, 3, 4, 7, 17 // groups]))),
+        options,
+        pool,
+        "",
+    )
 
 
 if seeds := os.environ.get("EDGEASC_LAYERS"):

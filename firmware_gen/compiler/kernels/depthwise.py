@@ -12,6 +12,7 @@ from firmware_gen.compiler.kernels.kernel import Array, Kernel, Routine, Target,
 from firmware_gen.compiler.kernels.product import (
     BLOCK,
     REQUANTIZE_CODE_BYTES,
+    blocks_for,
     requantize_instructions,
     scaling_array,
 )
@@ -37,6 +38,11 @@ class Channelwise(Routine):
     pixel_step: int
     wide: bool
     rounds_negatives: bool
+    indirect: bool = False  # on DSP cores: `taps` are places in a table of the taps' addresses
+
+    @property
+    def name(self) -> str:
+        return f"depthwise, {'wide' if self.wide else 'narrow'}"
 
     @property
     def overlap(self) -> int:
@@ -49,7 +55,13 @@ class Channelwise(Routine):
             return 14 + (19 if self.overlap else 17.5) * len(self.taps)
         pairs, odd = divmod(len(self.taps), 2)
         per_sum = 4.5 + self.rounds_negatives + (not self.wide)
-        return 5 + pairs * (13 if self.wide else 17) + odd * 8 + BLOCK * per_sum
+        return (
+            5
+            + pairs * (13 if self.wide else 17)
+            + odd * 8
+            + (pairs + odd) * self.indirect
+            + BLOCK * per_sum
+        )
 
     @property
     def code_bytes(self) -> int:
@@ -107,44 +119,50 @@ def _portable(
 def _tuned(
     operation: Convolution, target: Target, walk: Slide, scaling: Scaling, routine: Channelwise
 ) -> Kernel:
-    taps, size = len(walk.taps), operation.output.size
-    first_outputs = routine.multiplier * covering(routine.channels, BLOCK)
-    blocks = np.vstack([first_outputs + call for call in range(routine.multiplier)])
-    w: NDArray[Any] = operation.weights.reshape(-1, taps)[blocks]
-    bias = operation.bias[blocks]
-    work = walk.instructions(target)
-    work += size / routine.channels * (len(first_outputs) * routine.instructions + 8)
+    output, arrays = operation.output, [stream(operation, scaling, routine)]
+    per_call = blocks_for(routine.channels) * routine.instructions + 8
+    work = walk.instructions(target) + output.size / routine.channels * per_call
     if target.isa == "thumb1":
-        stream = np.hstack([bias, w.transpose(0, 2, 1).reshape(len(w), -1)]).astype(np.int32)
-        comment = "for each block: 4 initial sums, then weights as [tap][channel]"
-        arrays = [Array("weights", stream, comment), scaling_array(scaling)]
-        work += size * (requantize_instructions(scaling, target.isa) + 5)
-    else:
-        doubling, dtype = (2, np.int16) if routine.wide else (1, np.int8)
-        w = doubling * w.astype(dtype)
-        pairs = w[:, :, : taps - taps % 2].reshape(len(w), 2, 2, taps // 2, 2)
-        pairs = pairs.transpose((0, 3, 1, 2, 4) if routine.wide else (0, 3, 1, 4, 2))
-        parts: list[NDArray[Any]] = [
-            (doubling * bias).astype(np.int32),
-            pairs,
-            w[:, [0, 2, 1, 3] if routine.wide else [0, 1, 2, 3], taps - taps % 2 :],
-            scaling.table[blocks].astype(np.int32),
-        ]
-        rows = [np.ascontiguousarray(p).reshape(len(w), -1).view(np.int32) for p in parts if p.size]
-        comment = "for each block: 4 initial sums, packed taps, 4 x (multiplier, addend, shift)"
-        arrays = [Array("weights", np.hstack(rows), comment)]
+        arrays.append(scaling_array(scaling))
+        work += output.size * (requantize_instructions(scaling, target.isa) + 5)
     return Kernel(
         operation,
-        f"depthwise, {'wide' if routine.wide else 'narrow'}",
+        routine.name,
         "depthwise",
         walk.steps,
         (walk.read,),
         walk.rows,
         work,
-        size // operation.output.channels * arrays[0].values.size,
+        output.height * output.width * arrays[0].values.size,
         scratch_bytes=walk.scratch_bytes + target.pick(dsp=0, thumb1=4 * routine.channels, c=0),
         code_bytes=REQUANTIZE_CODE_BYTES,
         arrays=tuple(arrays),
         routines=(routine,),
         values={"walk": walk, "scaling": scaling},
     )
+
+
+def stream(operation: Convolution, scaling: Scaling, routine: Channelwise) -> Array:
+    """Lay out all that `routine` loads, a row for each block of each call."""
+    taps = len(routine.taps)
+    first_outputs = routine.multiplier * covering(routine.channels, BLOCK)
+    blocks = np.vstack([first_outputs + call for call in range(routine.multiplier)])
+    w: NDArray[Any] = operation.weights.reshape(-1, taps)[blocks]
+    bias = operation.bias[blocks]
+    if routine.isa == "thumb1":
+        words = np.hstack([bias, w.transpose(0, 2, 1).reshape(len(w), -1)]).astype(np.int32)
+        comment = "for each block: 4 initial sums, then weights as [tap][channel]"
+        return Array("weights", words, comment)
+    doubling, dtype = (2, np.int16) if routine.wide else (1, np.int8)
+    w = doubling * w.astype(dtype)
+    pairs = w[:, :, : taps - taps % 2].reshape(len(w), 2, 2, taps // 2, 2)
+    pairs = pairs.transpose((0, 3, 1, 2, 4) if routine.wide else (0, 3, 1, 4, 2))
+    parts: list[NDArray[Any]] = [
+        (doubling * bias).astype(np.int32),
+        pairs,
+        w[:, [0, 2, 1, 3] if routine.wide else [0, 1, 2, 3], taps - taps % 2 :],
+        scaling.table[blocks].astype(np.int32),
+    ]
+    rows = [np.ascontiguousarray(p).reshape(len(w), -1).view(np.int32) for p in parts if p.size]
+    comment = "for each block: 4 initial sums, packed taps, 4 x (multiplier, addend, shift)"
+    return Array("weights", np.hstack(rows), comment)

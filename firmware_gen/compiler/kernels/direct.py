@@ -45,15 +45,13 @@ class Pass(NamedTuple):
 
 def convolutions(operation: Convolution, target: Target) -> Iterator[Kernel]:
     fused = _fusion(operation, target)
-    for style in styles(target, operation.weights.reshape(len(operation.weights), -1)):
-        for walk in slides(operation, operation.window, target, operation.pool):
-            if fused and fused.positions > 1:
-                # Packed channels cannot be told apart until their sums are complete.
-                separate: Style = "narrow" if style == "packed" else style
-                yield _convolution(operation, target, separate, walk, fused)
-                yield _convolution(operation, target, style, walk, None)
-            else:
-                yield _convolution(operation, target, style, walk, fused)
+    pools = bool(fused and fused.positions > 1)
+    matrices = operation.weights.reshape(len(operation.weights), -1)
+    for walk in slides(operation, operation.window, target, operation.pool):
+        for style in styles(target, matrices, separate=pools):
+            yield _convolution(operation, target, style, walk, fused)
+        for style in styles(target, matrices) if pools else ():
+            yield _convolution(operation, target, style, walk, None)
 
 
 def _fusion(operation: Convolution, target: Target) -> Fused | None:

@@ -50,6 +50,7 @@ class Product(Routine):
     walks: bool = False  # each block has a patch of its own
     fused: Fused | None = None
     compact: bool = False
+    resumes: bool = False  # the initial sums are laid out like the final ones
 
     @property
     def in_assembly(self) -> bool:
@@ -160,15 +161,18 @@ class Product(Routine):
         return Array("bias", rows.reshape(calls, -1).astype(np.int32), comment)
 
 
-def styles(target: Target, matrices: NDArray[np.int8]) -> list[Style]:
-    """List the layouts for weights whose last axis is what one call of a product sums over."""
+def styles(target: Target, matrices: NDArray[np.int8], *, separate: bool = False) -> list[Style]:
+    """List the layouts for weights whose last axis is what one call of a product sums over.
+
+    With `separate`, each of two pixels' channels keeps a register to itself throughout.
+    """
     shareable = matrices.min() > -128  # -128 could overflow the field that two products share
     widened = target.optimize == "speed" and target.isa != "c"
     if target.isa == "thumb1":
         return ["narrow", "paired" if shareable else "wide"] if widened else ["narrow"]
     # A packed high channel keeps 24 bits of its sum.
     packs = shareable and 128 * np.abs(matrices).sum(-1, np.int64).max() < 2**23
-    bytewise: Style = "packed" if packs and target.isa == "dsp" else "narrow"
+    bytewise: Style = "packed" if packs and target.isa == "dsp" and not separate else "narrow"
     return [bytewise, "wide"] if widened else [bytewise]
 
 

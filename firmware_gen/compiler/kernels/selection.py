@@ -5,13 +5,23 @@ from dataclasses import replace
 from typing import Any
 
 from firmware_gen.compiler import graph
-from firmware_gen.compiler.kernels import depthwise, direct, elementwise, pooling, stencil, winograd
+from firmware_gen.compiler.kernels import (
+    depthwise,
+    direct,
+    elementwise,
+    in_place,
+    pooling,
+    stencil,
+    winograd,
+)
 from firmware_gen.compiler.kernels.kernel import Kernel, Target
 
 FAMILIES: dict[type, tuple[Callable[[Any, Target], Iterator[Kernel]], ...]] = {
     graph.Binary: (elementwise.binaries,),
     graph.Concatenation: (elementwise.concatenations,),
-    graph.Convolution: tuple(kind.convolutions for kind in (direct, depthwise, stencil, winograd)),
+    graph.Convolution: tuple(
+        kind.convolutions for kind in (direct, depthwise, stencil, winograd, in_place)
+    ),
     graph.Dense: (direct.dense_layers,),
     graph.Lookup: (elementwise.lookups,),
     graph.Pad: (elementwise.pads,),
