@@ -3,7 +3,7 @@
 import math
 import time
 import zipfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from edgeasc.evaluation.results import CurvePoint
 from edgeasc.models.examples import Examples, Indices
 from edgeasc.models.features import Floats
 from edgeasc.models.optimizers import make_optimizer
-from edgeasc.models.runtime import tf
+from edgeasc.models.runtime import keras, tf
 from edgeasc.models.settings import TrainingSettings
 from edgeasc.models.transfer import apply_rate_factors
 from firmware_gen.errors import EdgeascError
@@ -26,6 +26,8 @@ VERSION = 1
 CURVE_POINTS = 40
 CHECKPOINT_SECONDS = 5.0
 _INFERENCE_BATCH = 32
+_UNSETTLED_SHARE = 1e-4  # of its first value, left in a moving average
+_SETTLING_BATCHES = 16
 
 
 def fit(
@@ -63,6 +65,8 @@ def fit(
                 bar.update()
             if not math.isfinite(total):
                 raise EdgeascError("Training diverged. Lower `training.learning_rate`.")
+            if step == examples.steps:
+                _settle_statistics(network, examples)
             loss, accuracy = _loss_and_accuracy(logits(validation[0]), validation[1])
             epoch = step / examples.steps_per_epoch
             curve.append(CurvePoint(step, epoch, total / (step - first), loss, accuracy))
@@ -101,6 +105,30 @@ def _step_function(network: Any, optimizer: Any) -> Any:
 
     signature = tf.TensorSpec(network.input_shape), tf.TensorSpec(network.output_shape)
     return tf.function(step, autograph=False).get_concrete_function(*signature)
+
+
+def _settle_statistics(network: Any, examples: Examples) -> None:
+    """Measure batch statistics anew, if the training was too short for their moving averages.
+
+    They would still hold part of their first values, and the network would score near chance.
+    """
+    momenta = {layer: layer.momentum for layer in _normalisations(network)}
+    if max(momenta.values(), default=0) ** examples.steps <= _UNSETTLED_SHARE:
+        return
+    for count, step in enumerate(range(examples.steps)[-_SETTLING_BATCHES:]):
+        for layer in momenta:
+            layer.momentum = count / (count + 1)  # a plain mean
+        network(tf.constant(examples.batch(step)[0]), training=True)
+    for layer, momentum in momenta.items():
+        layer.momentum = momentum
+
+
+def _normalisations(layer: Any) -> Iterator[Any]:
+    if isinstance(layer, keras.layers.BatchNormalization):
+        yield layer
+    for part in layer.layers if isinstance(layer, keras.Model) else vars(layer).values():
+        if isinstance(part, keras.Layer):
+            yield from _normalisations(part)
 
 
 def _loss_and_accuracy(logits: Floats, truth: Indices) -> tuple[float, float]:

@@ -16,6 +16,9 @@ from edgeasc.classifier import load_classifier
 from edgeasc.data.dataset import load_dataset
 from edgeasc.evaluation.results import load_results
 from edgeasc.models import quantize, training
+from edgeasc.models.examples import Examples
+from edgeasc.models.features import Features
+from edgeasc.models.fit import fit
 from edgeasc.models.stage import outside_inputs, train_model
 from edgeasc.run import MODEL, open_run
 from firmware_gen.errors import EdgeascError
@@ -188,6 +191,25 @@ def test_a_training_does_not_start_from_the_weights_that_it_replaces(compact):
     recipe = quick_recipe(training={"starting_weights": str(compact / "model/weights.npz")})
     with open_run(compact, recipe=recipe) as run, pytest.raises(EdgeascError, match="Name a copy"):
         train_model(run)
+
+
+def test_a_short_training_ends_with_the_statistics_of_its_data(corpus, tmp_path):
+    with open_run(new_run(tmp_path / "run", corpus, training={"epochs": 4})) as run:
+        examples = Examples(load_dataset(run), Features(run.recipe))
+    network = training.new_network(run.recipe, 3)
+    validation = examples.calibration(3)
+    fit(
+        network, examples, run.recipe.training, validation=validation, checkpoint=tmp_path / "c.npz"
+    )
+    inputs = np.concatenate([examples.batch(step)[0] for step in range(examples.steps)])
+    block = network.get_layer("conv1")
+    pooled = block.pool(block.convolve(inputs)).numpy()
+    np.testing.assert_allclose(
+        block.normalise.moving_mean.numpy(), pooled.mean((0, 1, 2)), atol=0.01
+    )
+    np.testing.assert_allclose(
+        block.normalise.moving_variance.numpy(), pooled.var((0, 1, 2)), rtol=0.2
+    )
 
 
 def test_recordings_shorter_than_a_clip_train(tmp_path):
