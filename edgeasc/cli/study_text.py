@@ -48,7 +48,7 @@ def methods_text(found: MethodsTable) -> str:
         ("mean of clips, float", *(cell(row.float_weighted_mean) for row in found.rows)),
     ]
     recalls = table(rows, ("int8 recall, %", *(row.method for row in found.rows)))
-    return f"{recalls}\nMeans over {found.seeds} seeds, with 95 % intervals over the seeds."
+    return f"{recalls}\nMeans and 95 % intervals are over the seeds ({found.seeds})."
 
 
 def features_text(found: FeaturesTable) -> Iterator[str]:

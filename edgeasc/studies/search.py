@@ -14,6 +14,7 @@ from edgeasc.evaluation.metrics import Estimate
 from edgeasc.evaluation.results import accuracy
 from edgeasc.harness.renode import CYCLES_PER_INSTRUCTION
 from edgeasc.models.settings import IMAGE_ARCHITECTURES
+from edgeasc.models.stage import outside_inputs
 from edgeasc.recipe import Recipe, recipe_text, revise
 from edgeasc.studies.study import Changes, Failure, Study
 from firmware_gen.errors import EdgeascError
@@ -130,6 +131,10 @@ class _Pricer:
 
         Once one is found, no further front end is tried after the time `stop`.
         """
+        from edgeasc.models.training import new_network
+
+        outside_inputs(self._recipe)
+        new_network(self._recipe, len(self._labels))  # a fault of the recipe is none of size
         ladders: list[list[Candidate]] = []
         for frontend in tqdm(frontend_sizes(self._recipe.frontend), desc="Sizing", delay=1):
             if any(ladders) and time.time() > stop:
@@ -141,24 +146,30 @@ class _Pricer:
 
     def _ladder(self, frontend: dict[str, int]) -> Iterator[Candidate]:
         """Yield ever wider networks for a front end, until one does not fit."""
-        network = self._recipe.network
-        scalable = network.architecture in ("compact", *IMAGE_ARCHITECTURES)
-        for width in WIDTHS if scalable else (network.width,):
+        from edgeasc.models.training import new_network
+
+        own = self._recipe.network
+        scalable = own.architecture in ("compact", *IMAGE_ARCHITECTURES)
+        for width in WIDTHS if scalable else (own.width,):
+            changes, network = {"frontend": frontend, "network": {"width": width}}, None
             try:
-                yield self._price({"frontend": frontend, "network": {"width": width}})
+                recipe = revise(self._recipe, changes)
+                network = new_network(recipe, len(self._labels))
+                yield self._price(recipe, network, changes)
             except EdgeascError as error:
-                self._refusal = str(error)
+                # That a network cannot take this front end says nothing of the board's limits.
+                if network is not None or not self._refusal:
+                    self._refusal = str(error)
                 return
 
-    def _price(self, changes: dict[str, Any]) -> Candidate:
-        from edgeasc.models.training import new_network, untrained_model
+    def _price(self, recipe: Recipe, network: Any, changes: dict[str, Any]) -> Candidate:
+        from edgeasc.models.training import untrained_model
 
-        recipe = revise(self._recipe, changes)
         frontend, samples, budget = recipe.frontend, recipe.segment.samples, recipe.budget
         instructions = frontend_instructions(frontend, samples, self._board.cpu)
         self._latency(instructions)
         spec = ClassifierSpec(
-            model=untrained_model(new_network(recipe, len(self._labels))),
+            model=untrained_model(network),
             frontend=frontend,
             samples=samples,
             normalisation=Normalisation((0.0,), (10.0,)),

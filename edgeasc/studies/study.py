@@ -120,7 +120,7 @@ class Study:
         """
         own = run.record(DATASET)
         self.recipe, self.scheduler = run.recipe, scheduler
-        self._own_dataset = run.folder(DATASET)
+        self._run = run
         self.folder = run.path.absolute() / FOLDER
         self._source, self._test_fold, self._skip_bad = source, None, skip_bad
         if own and (source is None or _same_path(source, own.summary["source"])):
@@ -130,8 +130,6 @@ class Study:
             last = storage.read_json(self.folder / _SOURCE, _Corpus, version=VERSION)
             self._source, self._skip_bad = last.source, skip_bad or last.skip_bad
         self._datasets: dict[str, tuple[Dataset, str]] = {}
-        if not (own or run.record(MODEL)):
-            run.save_recipe()
 
     def run(
         self,
@@ -157,6 +155,8 @@ class Study:
                 name, self._recipe(changes, offset), folds, fold_count, thorough
             )
         ]
+        if not (self._run.record(DATASET) or self._run.record(MODEL)):
+            self._run.save_recipe()
         pending = list({trial.folder: trial for trial in trials if not trial.finished}.values())
         work = functools.partial(
             _attempt, thorough=thorough, deadline=deadline, first=trials[0].folder
@@ -207,7 +207,7 @@ class Study:
 
     def _share_audio(self, dataset: Dataset) -> None:
         """Store once the audio that datasets have in common: their recordings, whatever the cut."""
-        folders = [self._own_dataset, *self.folder.glob(f"datasets/*/{DATASET.name}")]
+        folders = [self._run.folder(DATASET), *self.folder.glob(f"datasets/*/{DATASET.name}")]
         folders.remove(dataset.folder)
         for name in {name for clip in dataset.clips for name in (clip.file, clip.recording)}:
             if (dataset.folder / name).stat().st_nlink == 1:

@@ -99,7 +99,7 @@ def test_a_study_can_skip_bad_files_as_its_refusal_advises(corpus, cli, tmp_path
     assert "--skip-bad" in cli.refusal("study", "folds", source, "--run", path, "--recipe", recipe)
     assert "--skip-bad" in cli.run("study", "folds", "--help").stdout
     for options in ({"source": source, "skip_bad": True}, {}):
-        with open_study(path, **options) as study:
+        with open_study(path, recipe=recipe, **options) as study:
             assert len(study.dataset(study.recipe)[0].clips) == 53
         assert re.search(r"Skipped .*200-0\.wav", capsys.readouterr().err)
 
@@ -185,6 +185,18 @@ def test_a_search_writes_a_recipe_that_keeps_the_limits(corpus, scheduler, tmp_p
     assert (recipe.budget.latency_ms, recipe.training) == (3, quick_recipe().training)
     plot_search(table, tmp_path / "search.svg")
     assert "nrf52840dk" in (tmp_path / "search.svg").read_text()
+
+
+def test_a_refused_search_names_the_limit_and_keeps_the_runs_recipe(corpus, tmp_path):
+    with open_run(tmp_path, recipe=quick_recipe(), create=True) as run:
+        run.save_recipe()
+    recipe = revise(load_recipe("domestic"), {"data": {"max_short_share": 1}})
+    with (
+        open_run(tmp_path, recipe=recipe) as run,
+        pytest.raises(EdgeascError, match="Raise --max-latency-ms"),
+    ):
+        search(Study(run, corpus), "nrf52840dk", budget={"latency_ms": 0.1}, seconds=600)
+    assert load_recipe(tmp_path / "recipe.toml") == quick_recipe()
 
 
 @pytest.mark.parametrize("frontend", [{"window_length": 400}, {"hop": 287}])
