@@ -7,6 +7,7 @@ import os
 
 import pytest
 
+from benchmarks.tflite_builder import Builder
 from firmware_gen.compiler.compile import compile_model
 from tests.compiler.programs import check_in_qemu, check_under_sanitizers
 from tests.compiler.random_graphs import random_graph
@@ -42,3 +43,13 @@ def test_host_under_sanitizers(tmp_path, system_tool):
 def test_emulated_core(cpu, compiler, share, flags, tmp_path, system_tool):
     models = compiled_graphs(cpu, SEEDS[share])
     check_in_qemu(models, tmp_path, system_tool, cpu=cpu, compiler=compiler, flags=flags)
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_a_loop_that_stores_a_constant_needs_no_c_library(compiler, tmp_path, system_tool):
+    b = Builder((1, 9, 14, 10))
+    x = b.binary("ADD", b.input, b.input, "relu")
+    b.graph.tensors[x.index].quantization.zeroPoint = [127]
+    model = b.finish(b.unary(x, "SOFTMAX"))
+    models = [("model", model, compile_model(model, cpu="cortex-m3"))]
+    check_in_qemu(models, tmp_path, system_tool, cpu="cortex-m3", compiler=compiler, flags=["-O3"])

@@ -1,12 +1,5 @@
 /* Copying without a C library, and fetching padded regions from rows that lie anywhere. */
 
-/* Keeps the compiler from turning a loop into a call to memcpy or memset. */
-#if defined(__GNUC__) && defined(__thumb__)
-#define OPAQUE(pointer) __asm__ volatile("" : "+l"(pointer))
-#else
-#define OPAQUE(pointer) (void)0
-#endif
-
 #if defined(__GNUC__) && defined(__ARM_FEATURE_UNALIGNED)
 typedef uint32_t __attribute__((may_alias, aligned(1))) loose_word_t;
 #define BY_WORDS(addresses) 1
@@ -41,12 +34,10 @@ OUTLINE void copy(int8_t *to, const int8_t *from, int32_t bytes) {
     if (BY_WORDS(addresses)) {
         for (; bytes >= 4; bytes -= 4, to += 4, from += 4) {
             *AS(loose_word_t, to) = *AS_CONST(loose_word_t, from);
-            OPAQUE(to);
         }
     }
     for (; bytes > 0; bytes--) {
         *to++ = *from++;
-        OPAQUE(to);
     }
 }
 
@@ -56,16 +47,13 @@ OUTLINE void fill(int8_t *to, int8_t value, int32_t bytes) {
         for (; bytes >= 16; bytes -= 16, to += 16) {
             loose_word_t *words = AS(loose_word_t, to);
             words[0] = words[1] = words[2] = words[3] = word;
-            OPAQUE(to);
         }
         for (; bytes >= 4; bytes -= 4, to += 4) {
             *AS(loose_word_t, to) = word;
-            OPAQUE(to);
         }
     }
     for (; bytes > 0; bytes--) {
         *to++ = value;
-        OPAQUE(to);
     }
 }
 
