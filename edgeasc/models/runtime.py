@@ -9,9 +9,10 @@ from contextlib import contextmanager
 from unittest import mock
 
 from edgeasc.parallel import cores
+from firmware_gen.errors import EdgeascError
 from firmware_gen.extras import require_extra
 
-__all__ = ["keras", "seeded", "tf"]
+__all__ = ["explaining_memory", "keras", "seeded", "tf"]
 
 _SEEDING = threading.Lock()
 
@@ -54,3 +55,15 @@ def seeded(seed: int) -> Iterator[None]:
         keras.backend.clear_session()
         keras.utils.set_random_seed(seed)
         yield
+
+
+@contextmanager
+def explaining_memory() -> Iterator[None]:
+    """Turn an allocation that fails into advice."""
+    try:
+        yield
+    except (MemoryError, tf.errors.ResourceExhaustedError):
+        raise EdgeascError(
+            "This training needs more memory than there is. Lower `network.width`, "
+            "`training.batch_size` or the size of the features."
+        ) from None

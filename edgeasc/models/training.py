@@ -21,7 +21,7 @@ from edgeasc.models.features import Features, Floats, PcmMap
 from edgeasc.models.fit import fit, logits_function
 from edgeasc.models.networks import build_network
 from edgeasc.models.quantize import CALIBRATION_EXAMPLES, quantize, require_int8
-from edgeasc.models.runtime import seeded
+from edgeasc.models.runtime import explaining_memory, seeded
 from edgeasc.models.transfer import load_starting_weights, save_weights
 from edgeasc.recipe import Recipe
 from firmware_gen.compiler.compile import compile_model
@@ -32,6 +32,7 @@ WEIGHTS = "weights.npz"
 _CURVE_CLIPS = 256
 
 
+@explaining_memory()
 def train(
     recipe: Recipe,
     dataset: Dataset,
@@ -113,14 +114,23 @@ def train(
 
 def new_network(recipe: Recipe, classes: int) -> Any:
     """Build the recipe's network. Its weights and its layers' names follow from the seed alone."""
-    with seeded(recipe.training.seed):
+    with seeded(recipe.training.seed), explaining_memory():
         return build_network(recipe.network, (*Features(recipe).shape, 1), classes)
 
 
 def untrained_model(network: Any) -> bytes:
-    """Convert a network as it is, to learn whether a board can run it and at what cost."""
-    noise = np.random.default_rng(0).standard_normal((4, *network.input_shape[1:]), np.float32)
-    model = quantize(network, noise)
+    """Convert a network before training, to learn whether a board can run it and at what cost.
+
+    Weights that start at zero are lent other values. Without them, the signal of a deep network
+    can fade to nothing, and the converter drops biases that the trained network will have.
+    """
+    rng = np.random.default_rng(0)
+    zeros = [weight for weight in network.trainable_variables if not weight.numpy().any()]
+    for weight in zeros:
+        weight.assign(rng.uniform(0.05, 0.5, weight.shape))
+    model = quantize(network, rng.standard_normal((4, *network.input_shape[1:]), np.float32))
+    for weight in zeros:
+        weight.assign(np.zeros(weight.shape))
     require_int8(model)
     return model
 

@@ -66,3 +66,11 @@ def with_softmax_operator(input_shape, classes):
 def with_named_outputs(input_shape, classes):
     features = keras.Input(input_shape)
     return keras.Model(features, {"scene": layers.Dense(classes)(layers.Flatten()(features))})
+
+
+def deep(input_shape, classes):
+    """Its signal fades layer by layer, until batch normalisation has seen some data."""
+    stack = [keras.Input(input_shape), layers.Conv2D(64, 3, strides=4)]
+    for _ in range(14):
+        stack += [layers.DepthwiseConv2D(3, padding="same"), layers.BatchNormalization()]
+    return keras.Sequential([*stack, layers.GlobalAveragePooling2D(), layers.Dense(classes)])

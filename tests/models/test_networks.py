@@ -12,6 +12,7 @@ from edgeasc.models.runtime import keras, tf
 from edgeasc.models.settings import TrainingSettings
 from edgeasc.models.training import new_network, untrained_model
 from edgeasc.recipe import load_recipe, revise
+from firmware_gen.compiler.compile import compile_model
 from firmware_gen.errors import EdgeascError
 from firmware_gen.firmware.boards import load_board
 from firmware_gen.firmware.fitting import fit_firmware
@@ -132,6 +133,19 @@ def test_what_has_no_int8_form_is_refused_by_name(architecture, function, messag
     network = new_network(quick_recipe(network={"architecture": architecture(function)}), 3)
     with pytest.raises(EdgeascError, match=message):
         untrained_model(network)
+
+
+def test_a_deep_untrained_network_compiles_and_keeps_its_weights(architecture):
+    network = new_network(quick_recipe(network={"architecture": architecture("deep")}), 3)
+    before = network.get_weights()
+    compile_model(untrained_model(network), cpu="portable")
+    np.testing.assert_equal(network.get_weights(), before)
+
+
+def test_a_network_beyond_any_memory_is_refused(monkeypatch):
+    monkeypatch.setattr("edgeasc.models.training.build_network", lambda *_: np.empty(2**58))
+    with pytest.raises(EdgeascError, match="more memory"):
+        new_network(quick_recipe(), 3)
 
 
 def test_an_operator_that_the_converter_lacks_is_named_and_the_converter_goes_on():
