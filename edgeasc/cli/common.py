@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, redirect_stdout
 from pathlib import Path
@@ -50,6 +51,7 @@ def reporting(function: Callable[..., Result]) -> Callable[..., None]:
     @functools.wraps(function)
     def command(as_json: bool, **arguments: object) -> None:
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+        sys.unraisablehook = _repeat_lost_signal
         try:
             with _stdout_to_stderr() if as_json else nullcontext():
                 result = function(**arguments)
@@ -70,6 +72,15 @@ def table(rows: Iterable[Sequence[object]], headers: Sequence[str] = ()) -> str:
     cells = [[f"{cell:,}" if isinstance(cell, int) else cell for cell in row] for row in rows]
     alignment = ["left", *["right"] * (len(cells[0]) - 1)] if cells else None
     return tabulate(cells, headers, disable_numparse=True, colalign=alignment)
+
+
+def _repeat_lost_signal(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops what a signal raises inside a finalizer, so send the signal again after it."""
+    if lost.exc_type in (KeyboardInterrupt, SystemExit):
+        number = signal.SIGINT if lost.exc_type is KeyboardInterrupt else signal.SIGTERM
+        threading.Timer(0.05, os.kill, (os.getpid(), number)).start()
+    else:
+        sys.__unraisablehook__(lost)
 
 
 def _explain(error: EdgeascError | OSError) -> str:
