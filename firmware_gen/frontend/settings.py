@@ -79,7 +79,7 @@ class FrontendSettings(Settings, frozen=True):
         if self.resize:
             raise EdgeascError(
                 f"`frontend.resize` applies to magnitudes, not to {self.features}. "
-                "Remove it, and set the size with `frontend.hop` and `frontend.bands`."
+                "Set it to false, and set the size with `frontend.hop` and `frontend.bands`."
             )
         if self.low_hz >= self.high_hz:
             raise EdgeascError("`frontend.low_hz` must be below `frontend.high_hz`.")
