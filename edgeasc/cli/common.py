@@ -36,6 +36,13 @@ run_option = click.option(
 recipe_option = click.option(
     "--recipe", metavar="NAME_OR_FILE", help="A built-in recipe or a TOML file [the run's own]."
 )
+optimize_option = click.option(
+    "--optimize",
+    type=click.Choice(["speed", "size"]),
+    default="speed",
+    show_default=True,
+    help="Speed may spend flash on wider weights; size may not.",
+)
 skip_bad_option = click.option(
     "--skip-bad", is_flag=True, help="Leave out and list files that cannot be used."
 )

@@ -5,7 +5,7 @@ from typing import Literal
 
 import click
 
-from edgeasc.cli.common import Result, reporting, table
+from edgeasc.cli.common import Result, optimize_option, reporting, table
 from firmware_gen.cpus import CPUS
 
 
@@ -18,13 +18,7 @@ from firmware_gen.cpus import CPUS
     help="The folder for the C files.",
 )
 @click.option("--cpu", required=True, type=click.Choice(list(CPUS), case_sensitive=False))
-@click.option(
-    "--optimize",
-    type=click.Choice(["speed", "size"]),
-    default="speed",
-    show_default=True,
-    help="Speed may spend flash on wider weights; size may not.",
-)
+@optimize_option
 @click.option("--name", default="model", show_default=True, help="The prefix of files and symbols.")
 @click.option("--ram-bytes", type=click.IntRange(1), help="The most RAM to use, stack included.")
 @click.option("--flash-bytes", type=click.IntRange(1), help="The most flash to use.")

@@ -5,7 +5,7 @@ from typing import Literal
 
 import click
 
-from edgeasc.cli.common import Result, recipe_option, reporting, run_option, table
+from edgeasc.cli.common import Result, optimize_option, recipe_option, reporting, run_option, table
 
 
 @click.command("export")
@@ -19,13 +19,7 @@ from edgeasc.cli.common import Result, recipe_option, reporting, run_option, tab
     help="One of `edgeasc boards`, or your own.",
 )
 @click.option("--name", default="scene", show_default=True, help="The C library's prefix.")
-@click.option(
-    "--optimize",
-    type=click.Choice(["speed", "size"]),
-    default="speed",
-    show_default=True,
-    help="Whether spare flash may be spent on speed.",
-)
+@optimize_option
 @click.option("--microphone", metavar="CLOCK,DATA[,POWER]", help="Pins, such as P0.26,P0.27.")
 @reporting
 def command(
