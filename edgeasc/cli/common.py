@@ -26,6 +26,20 @@ class Result(NamedTuple):
     failure: str | None = None  # printed after the result, and makes the exit status 1
 
 
+class Commands(click.Group):
+    """A group whose `--json` holds for mistakes in the arguments too, which `reporting` misses."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        """Run the command that was named."""
+        as_json = "--json" in ctx.args
+        try:
+            return super().invoke(ctx)
+        except click.UsageError as error:
+            if as_json:
+                click.echo(json.dumps({"error": error.format_message()}))
+            raise
+
+
 run_option = click.option(
     "--run",
     "run_path",

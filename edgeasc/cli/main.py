@@ -6,10 +6,13 @@ import pkgutil
 import click
 
 from edgeasc.cli import commands
+from edgeasc.cli.common import Commands
 from firmware_gen import __version__
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
 @click.version_option(__version__)
 def main() -> None:
     """From recordings to a tested acoustic scene classifier on a Cortex-M board.
