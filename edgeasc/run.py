@@ -91,16 +91,11 @@ class Run:
         """Return a stage's record, fresh or stale, if the stage has ever finished."""
         return _read_record(self.folder(stage))
 
-    def command(self, stage: Stage, *arguments: str) -> str:
+    def command(self, stage: Stage) -> str:
         """Return the shell command that builds a stage, as it was last built."""
-        words = [
-            "edgeasc",
-            stage.command,
-            *arguments,
-            "--run",
-            str(self.path),
-            *self._recipe_option,
-        ]
+        # A dataset remembers its source. A new one needs it, or it would be the demo scenes.
+        source = ["SOURCE"] if stage is DATASET and not self.folder(stage).exists() else []
+        words = ["edgeasc", stage.command, *source, "--run", str(self.path), *self._recipe_option]
         with suppress(EdgeascError):  # a damaged record
             words += record.options if (record := self.record(stage)) else []
         return shlex.join(words)
@@ -109,7 +104,11 @@ class Run:
         """Return a stage's record, or refuse if the stage is missing, stale or altered."""
         record = self.record(stage)
         if record is None:
-            raise EdgeascError(f"{self.path} has no {stage.name} yet. {self._remedy(stage)}")
+            missing = [stage]
+            while (before := missing[0].after) and not self.record(before):
+                missing.insert(0, before)
+            commands = "`, then `".join(map(self.command, missing))
+            raise EdgeascError(f"{self.path} has no {stage.name} yet. Run `{commands}`.")
         if problem := self._staleness(stage, record) or self._damage(stage, record):
             raise EdgeascError(problem)
         return record

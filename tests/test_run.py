@@ -160,3 +160,12 @@ def test_a_second_command_waits_for_the_first(trained):
         assert (trained / "model.tflite").read_text() == "old"
     second.communicate()
     assert (trained / "model.tflite").read_text() == "new"
+
+
+def test_a_missing_stage_names_every_command_that_it_waits_for(tmp_path):
+    with open_run(tmp_path, create=True) as run:
+        with pytest.raises(EdgeascError, match=r"`edgeasc dataset SOURCE .*then `edgeasc train"):
+            run.require(MODEL)
+        write(run, DATASET, "data")
+        with pytest.raises(EdgeascError, match=r"Run `edgeasc train .*then `edgeasc export"):
+            run.require(EXPORT)

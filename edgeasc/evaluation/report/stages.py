@@ -56,9 +56,7 @@ def _read(run: Run, stage: Stage, found: Stages) -> Gap | None:
     if stage in (EXPORT, VERIFY) and (kind := run.recipe.image.kind):
         return Gap([], f"A board cannot compute this recipe's {kind} images (`image.kind`).")
     there, before = run.folder(stage).exists(), stage.after and found.gaps.get(stage.after.name)
-    # A dataset remembers its source. A new one needs it, or it would be the demo scenes.
-    source = ["SOURCE"] if stage is DATASET and not there else []
-    own = run.command(stage, *source)
+    own = run.command(stage)
     commands = [*before.commands, own] if before else [own]
     if not there:
         return Gap(commands, None)
