@@ -52,10 +52,14 @@ def split(
     partitions = [
         dealt[item.group] if own == "train" else own for item, own in zip(items, fixed, strict=True)
     ]
-    absent = _absences(items, partitions)
-    if any(name == "train" for _, name in absent) or not set(PARTITIONS) <= set(partitions):
-        lines = "".join(f"\n  {line}" for line in explain_absences(items, partitions))
-        raise EdgeascError(f"The recordings cannot be split into train, validation, test:{lines}")
+    required = {"train", *set(PARTITIONS).difference(partitions)}
+    if faulty := {label for label, name in _absences(items, partitions) if name in required}:
+        rows = [row for row, item in enumerate(items) if item.label in faulty]
+        lines = explain_absences([items[row] for row in rows], [partitions[row] for row in rows])
+        fold = tested_fold(items, settings, test_fold)
+        test = "test" if fold is None else f"test (fold {fold})"
+        head = f"The recordings cannot be split into train, validation and {test}:"
+        raise EdgeascError("\n  ".join([head, *lines]))
     return partitions
 
 
@@ -69,8 +73,11 @@ def tested_fold(items: Sequence[Item], settings: DataSettings, asked: int | None
     return folds[-1] if asked is None and by_fold else asked
 
 
-def assign_folds(items: Sequence[Item], count: int, seed: int) -> list[int]:
-    """Deal groups into folds 1 to `count`, with each class spread as evenly as they allow."""
+def assign_folds(items: Sequence[Item], count: int, seed: int) -> list[int | None]:
+    """Deal groups into folds 1 to `count`, with each class spread as evenly as they allow.
+
+    A class that would lie in one fold alone keeps a group out of all, so that it is always trained.
+    """
     groups = _groups(items)
     loads: list[Counter[str]] = [Counter() for _ in range(count)]
     fold_of = {}
@@ -81,7 +88,10 @@ def assign_folds(items: Sequence[Item], count: int, seed: int) -> list[int]:
         ]
         fold_of[name] = crowding.index(min(crowding))
         loads[fold_of[name]] += groups[name]
-    return [fold_of[item.group] + 1 for item in items]
+    spread = _totals(load.keys() for load in loads)
+    kept = {item.label: item.group for item in items if spread[item.label] == 1}
+    untested = set(kept.values())
+    return [None if item.group in untested else fold_of[item.group] + 1 for item in items]
 
 
 def merge_groups(links: Iterable[Collection[str]]) -> dict[str, str]:

@@ -136,3 +136,22 @@ def test_a_split_with_every_class_everywhere_is_found_if_there_is_one():
             possible += 1
             assert not explain_absences(items, split(items, SETTINGS))
     assert possible > 50
+
+
+def test_a_class_of_one_group_is_trained_on_in_every_fold():
+    items = [Item(label, f"{label}{n}") for label in "ab" for n in range(10)]
+    items += [Item("rare", "only")] * 2
+    folds = assign_folds(items, 5, seed=0)
+    items = [item._replace(fold=fold) for item, fold in zip(items, folds, strict=True)]
+    splits = [split(items, SETTINGS, fold) for fold in range(1, 6)]
+    assert [Counter(partitions)["test"] for partitions in zip(*splits, strict=True)] == [1] * 20 + [
+        0
+    ] * 2
+    assert all(partitions[-2:] == ["train"] * 2 for partitions in splits)
+
+
+def test_a_refusal_names_the_fold_and_only_the_classes_at_fault():
+    items = [Item("a", f"a{n}", 1 + n % 2) for n in range(8)]
+    items += [Item("untested", "u", 1), Item("untrained", "v", 2)]
+    with pytest.raises(EdgeascError, match=r"fold 2\):\n  'untrained' has no train[^\n]*$"):
+        split(items, SETTINGS)
