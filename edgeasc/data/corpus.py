@@ -63,13 +63,18 @@ class Corpus:
     dcase: bool = False
 
 
-def read_corpus(source: str | Path, settings: DataSettings | None = None) -> Corpus:
-    """List a folder or a table of clips. No audio is opened. See docs/datasets.md for layouts."""
+def read_corpus(
+    source: str | Path, settings: DataSettings | None = None, *, loose: bool = False
+) -> Corpus:
+    """List a folder or a table of clips. No audio is opened. See docs/datasets.md for layouts.
+
+    With `loose`, a file that is in no class's folder is labelled by its own name.
+    """
     source, settings = Path(source), settings or DataSettings()
     if not source.exists():
         raise EdgeascError(f"{source} does not exist. Give a folder of recordings or a table.")
     table = _find_table(source) if source.is_dir() else source
-    corpus = _from_table(table) if table else Corpus(list(_from_folders(source)))
+    corpus = _from_table(table) if table else Corpus(list(_from_folders(source, loose)))
     if not corpus.entries:
         raise EdgeascError(
             f"{source} has no labelled recordings. Put them in one folder per class, or list "
@@ -180,21 +185,22 @@ def _with_dcase_split(entries: list[Entry], folder: Path) -> list[Entry]:
     return [replace(e, given=given.get(e.source, "unused")) for e in entries] if given else entries
 
 
-def _from_folders(root: Path) -> Iterator[Entry]:
+def _from_folders(root: Path, loose: bool) -> Iterator[Entry]:
     """List `CLASS/[GROUP/]FILE`, where a partition or a fold may come before or after CLASS."""
     sources = {
         path: os.fsencode(path.relative_to(root).as_posix()).decode(errors="backslashreplace")
         for path in _audio_files(root, frozenset())
     }
     nests = {tuple(source.split("/")[:-1]) for source in sources.values()}
-    if not any(nests):
+    if not (loose or any(nests)):
         return
     depth = _split_depth(nests)
     for path, source in sources.items():
         folders = source.split("/")[:-1]
         side = folders.pop(depth) if depth is not None and depth < len(folders) else ""
         fold, given = _side(side)
-        label = plain_name(folders[0]) if folders else ""
+        own_name = posixpath.splitext(posixpath.basename(source))[0] if loose else ""
+        label = plain_name(folders[0] if folders else own_name)
         group = plain_name(folders[1]) if len(folders) > 1 else source
         problem = None if label else "has no label: move it into its class's folder"
         if depth is not None and fold is None and not given:
@@ -207,7 +213,8 @@ def _split_depth(nests: set[tuple[str, ...]]) -> int | None:
     for depth in (0, 1):
         sides = {_side(nest[depth]) for nest in nests if len(nest) > depth}
         named = sides - {(None, None)}
-        if len(named) > 1 or (depth == 0 and named == sides):  # among others, "train" is a class
+        # Among other folders, one called "train" is a class.
+        if len(named) > 1 or (depth == 0 and named and named == sides):
             return depth
     return None
 

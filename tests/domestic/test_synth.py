@@ -244,3 +244,12 @@ def test_refusals_leave_nothing_behind(home, tmp_path):
     with pytest.raises(EdgeascError, match=r"(?s)high/a.wav.*high/b.wav"):
         make(home, tmp_path / "out", dry=dry)
     assert not (tmp_path / "out").exists() and not (dry / "out").exists()
+
+
+def test_a_plain_folder_of_noises_has_a_kind_for_each_file(home, tmp_path):
+    (tmp_path / "noise").mkdir()
+    random = np.random.default_rng(0)
+    for name in ("fan.wav", "street.flac"):
+        soundfile.write(tmp_path / "noise" / name, random.normal(0, 0.1, 64000), 16000)
+    make(home, tmp_path / "out", noise=tmp_path / "noise", one_level=True)
+    assert {row["noise"] for row in rows(tmp_path / "out")} == {"", "fan", "street"}

@@ -47,7 +47,7 @@ def gather(dry: Path, noise: Path | None, settings: SynthSettings) -> Sources:
         else:
             parts[name].append(source)
     if noise:
-        recordings, _ = _survey(noise, DataSettings(classes=settings.noise_classes))
+        recordings, _ = _survey(noise, DataSettings(classes=settings.noise_classes), loose=True)
         train, test = _divide_noise(recordings, settings.seed)
     elif settings.noise_classes:
         raise EdgeascError("--noise-class chooses among the recordings of --noise. Give both.")
@@ -56,9 +56,11 @@ def gather(dry: Path, noise: Path | None, settings: SynthSettings) -> Sources:
     return Sources(parts, {"train": train, "validation": train, "test": test}, left_out)
 
 
-def _survey(path: Path, data: DataSettings) -> tuple[list[Source], list[str]]:
+def _survey(
+    path: Path, data: DataSettings, *, loose: bool = False
+) -> tuple[list[Source], list[str]]:
     """Return the audible recordings, with copies joined into one group, and the silent ones."""
-    entries = read_corpus(path, data).entries
+    entries = read_corpus(path, data, loose=loose).entries
     sources, silent, problems = [], [], []
     for entry, digest in parallel_map(_examine, entries, description="Checking", threads=True):
         if entry.problem:
