@@ -22,7 +22,8 @@ def save_classifier(folder: Path, spec: ClassifierSpec) -> None:
 
 
 def load_classifier(run: Run) -> ClassifierSpec:
-    """Return a run's classifier, or refuse if it is missing or no longer follows the recipe."""
+    """Return a run's classifier, or refuse if it is missing, stale or not for a board."""
+    run.recipe.image.require_device()
     run.require(MODEL)
     folder = run.folder(MODEL)
     spec = storage.read_json(folder / DESCRIPTION, ClassifierSpec, version=VERSION)

@@ -63,7 +63,6 @@ def export_run(
 
     `microphone_pins` are the clock, the data and perhaps the power, in place of the board's.
     """
-    run.recipe.image.require_device()
     facts, drivers = boards.load_board(board)
     if microphone_pins:
         facts = _rewired(facts, microphone_pins)
@@ -112,6 +111,7 @@ def export_run(
 
 def load_export(run: Run) -> Export:
     """Return a run's export, or refuse if it is missing, stale or altered."""
+    run.recipe.image.require_device()
     summary = msgspec.convert(run.require(EXPORT).summary, Summary)
     folder = run.folder(EXPORT) / FIRMWARE
     platform = folder / boards.PLATFORM

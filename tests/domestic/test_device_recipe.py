@@ -37,8 +37,9 @@ def test_the_domestic_recipe_verifies_exactly_in_renode(home, tmp_path):
     assert sum(op["op_name"] == "LEAKY_RELU" for op in operators) == 9
 
 
-def test_exporting_feature_images_is_refused_with_the_reason(cli, tmp_path):
+@pytest.mark.parametrize("command", ["export", "verify", "listen", "predict a.wav"])
+def test_a_board_is_refused_feature_images_with_the_reason(cli, tmp_path, command):
     with open_run(tmp_path, recipe="domestic-paper", create=True) as run:
         run.save_recipe()
-    message = cli.refusal("export", "--run", tmp_path)
+    message = cli.refusal(*command.split(), "--run", tmp_path)
     assert "scalogram images" in message and "`domestic` recipe" in message
