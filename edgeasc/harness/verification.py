@@ -158,5 +158,8 @@ def _failures(summary: dict[str, Any], budget: Budget) -> list[str]:
         )
     for key in ("ram_bytes", "flash_bytes"):
         if (limit := getattr(budget, key)) is not None and summary[key] > limit:
-            failures.append(f"It takes {summary[key]:,} bytes, and `budget.{key}` is {limit:,}.")
+            failures.append(
+                f"It takes {summary[key]:,} bytes, and `budget.{key}` is {limit:,}. "
+                "Export again, which plans within the budget."
+            )
     return failures
