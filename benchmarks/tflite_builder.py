@@ -13,6 +13,12 @@ from ai_edge_litert import schema_py_generated as schema
 ACTIVATIONS = {None: 0, "relu": 1, "relu1": 2, "relu6": 3}
 
 
+def packed(model: schema.ModelT) -> bytes:
+    packer = flatbuffers.Builder()
+    packer.Finish(model.Pack(packer), b"TFL3")
+    return bytes(packer.Output())
+
+
 @dataclass(frozen=True)
 class Value:
     """A tensor. `spread` is the typical distance of its bytes from the zero point."""
@@ -37,9 +43,7 @@ class Builder:
 
     def finish(self, output) -> bytes:
         self.graph.inputs, self.graph.outputs = [self.input.index], [output.index]
-        packer = flatbuffers.Builder()
-        packer.Finish(self.model.Pack(packer), b"TFL3")
-        return bytes(packer.Output())
+        return packed(self.model)
 
     def tensor(self, shape, kind, scales=(), zero_point=0, data=None, axis=0) -> int:
         tensor = schema.TensorT(shape=list(shape), type=getattr(schema.TensorType, kind))

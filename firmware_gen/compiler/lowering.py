@@ -1,6 +1,7 @@
 """From the file's operators to the compiler's graph."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,9 @@ from numpy.typing import NDArray
 
 from firmware_gen.compiler.fixedpoint import BYTES
 from firmware_gen.compiler.graph import Graph, Lookup, Operation, Port, View
-from firmware_gen.compiler.operators import elementwise, layout, pooling, weighted
+from firmware_gen.compiler.operators import elementwise, layout, pooling, shapes, weighted
 from firmware_gen.compiler.operators.node import Node, check_int8
-from firmware_gen.compiler.reader import Model, ModelError, Tensor, require
+from firmware_gen.compiler.reader import Model, ModelError, Operator, Tensor, require
 
 LOWERINGS: dict[str, Callable[[Node], Operation]] = {
     "ADD": elementwise.binary,
@@ -32,13 +33,14 @@ LOWERINGS: dict[str, Callable[[Node], Operation]] = {
     "SOFTMAX": elementwise.softmax,
 }
 FOLDINGS: dict[str, Callable[[Node], NDArray[Any]]] = {
-    "PACK": layout.pack,
-    "SHAPE": layout.shape,
-    "STRIDED_SLICE": layout.strided_slice,
+    "CONCATENATION": shapes.concatenation,
+    "GATHER": shapes.gather,
+    "PACK": shapes.pack,
+    "REDUCE_PROD": shapes.product,
+    "SHAPE": shapes.shape,
+    "STRIDED_SLICE": shapes.strided_slice,
 }
 RESHAPES = ("EXPAND_DIMS", "RESHAPE", "SQUEEZE")
-# These come with placeholder shapes, which TFLite Micro cannot run either.
-DYNAMIC_ONLY = {"GATHER", "REDUCE_PROD", "SPACE_TO_BATCH_ND"}
 
 
 def lower(model: Model) -> Graph:
@@ -49,15 +51,20 @@ def lower(model: Model) -> Graph:
     require(source.data is None, "The model's input is a constant.")
     buffers = {source.index: source.index}
     integers: dict[int, NDArray[Any]] = {}
+    resized: dict[int, Tensor] = {}
     operations = []
     for number, operator in enumerate(model.operators):
-        node = Node(operator, buffers, integers)
         try:
             require(len(operator.outputs) == 1, "it does not have one output")
             written = operator.outputs[0]
             fresh = written.index not in buffers and written.index not in integers
             require(fresh and written.data is None, f"tensor {written.index} is written twice")
-            if operator.name in FOLDINGS:
+            node = Node(_with_tensors(operator, resized), buffers, integers)
+            if shape := shapes.true_output_shape(node, resized):
+                require(written is not result, "the file leaves the output's shape open")
+                resized[written.index] = replace(written, shape=shape)
+                node = Node(_with_tensors(operator, resized), buffers, integers)
+            if _is_folded(operator):
                 integers[written.index] = FOLDINGS[operator.name](node)
             elif operator.name in RESHAPES:
                 layout.check_reshape(node)
@@ -86,12 +93,21 @@ def lower(model: Model) -> Graph:
     return Graph(*ports, source.index, _needed(operations, final), constants)
 
 
+def _with_tensors(operator: Operator, tensors: Mapping[int, Tensor]) -> Operator:
+    inputs = tuple(tensor and tensors.get(tensor.index, tensor) for tensor in operator.inputs)
+    outputs = tuple(tensors.get(tensor.index, tensor) for tensor in operator.outputs)
+    return replace(operator, inputs=inputs, outputs=outputs)
+
+
+def _is_folded(operator: Operator) -> bool:
+    return operator.name in FOLDINGS and {tensor.kind for tensor in operator.outputs} == {"INT32"}
+
+
 def _check_support(model: Model) -> None:
     unsupported, not_int8 = set(), set()
     for operator in model.operators:
         kinds = {tensor.kind for tensor in (*operator.inputs, *operator.outputs) if tensor}
-        moves_data = operator.name in FOLDINGS and {t.kind for t in operator.outputs} != {"INT32"}
-        if operator.name not in (*LOWERINGS, *FOLDINGS, *RESHAPES) or moves_data:
+        if operator.name not in (*LOWERINGS, *RESHAPES) and not _is_folded(operator):
             unsupported.add(operator.name)
         elif others := kinds - {"INT8", "INT32", "INT64"}:
             not_int8.add(f"{operator.name} ({min(others).lower()})")
@@ -101,8 +117,8 @@ def _check_support(model: Model) -> None:
             f"The model uses unsupported operators: {', '.join(sorted(unsupported))}. "
             f"The supported ones are {', '.join(sorted([*LOWERINGS, *RESHAPES]))}."
         )
-    if unsupported & DYNAMIC_ONLY:
-        problems.append("A dynamic batch can leave these: convert with a fixed batch of 1.")
+    if "SPACE_TO_BATCH_ND" in unsupported:
+        problems.append("Dilated layers avoid SPACE_TO_BATCH_ND when converted with a batch of 1.")
     if not_int8:
         problems.append(
             f"These operators are not int8: {', '.join(sorted(not_int8))}. "

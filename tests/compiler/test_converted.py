@@ -2,8 +2,12 @@
 
 import numpy as np
 import pytest
+from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.interpreter import Interpreter
 
+from benchmarks.tflite_builder import packed
 from firmware_gen.compiler.host import HostModel
+from firmware_gen.compiler.reader import read_model
 from tests.compiler.oracle import inputs_for, tflite_micro
 from tests.compiler.test_arithmetic import on_core
 
@@ -33,11 +37,19 @@ def branching(layers, x):
     return layers.Dense(5, use_bias=False)(layers.Flatten()(x))
 
 
-@pytest.mark.parametrize(
-    ("build", "shape", "batch"),
-    [(one_dimensional, (90, 5), None), (flattening, (9, 8, 3), None), (branching, (20, 14, 1), 1)],
-)
-def test_keras_models(build, shape, batch):
+def dense_on_positions(layers, x):
+    x = layers.Dense(9, activation="relu", bias_initializer="random_normal")(x)
+    x = layers.Dense(6, activation="leaky_relu")(layers.BatchNormalization()(x))
+    return layers.Dense(5, activation="sigmoid")(x)
+
+
+def five_dimensions(layers, x):
+    x = layers.BatchNormalization(gamma_initializer="random_normal")(layers.LeakyReLU()(x))
+    gate = layers.GlobalAveragePooling3D(keepdims=True)(layers.Dense(3)(x))
+    return layers.GlobalMaxPooling3D()(layers.Multiply()([x, gate]))
+
+
+def converted(build, shape, batch):
     tf = pytest.importorskip("tensorflow")
     tf.keras.utils.set_random_seed(0)
     x = tf.keras.Input(shape, batch_size=batch)
@@ -49,9 +61,50 @@ def test_keras_models(build, shape, batch):
     converter.representative_dataset = lambda: map(list, samples)
     converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
     converter.inference_input_type = converter.inference_output_type = tf.int8
-    model, inputs = converter.convert(), inputs_for((1, *shape), 8)
+    return converter.convert()
 
+
+@pytest.mark.parametrize(
+    ("build", "shape", "batch"),
+    [
+        (one_dimensional, (90, 5), None),
+        (flattening, (9, 8, 3), None),
+        (branching, (20, 14, 1), 1),
+        (five_dimensions, (2, 4, 5, 3), 1),
+    ],
+)
+def test_keras_models(build, shape, batch):
+    model, inputs = converted(build, shape, batch), inputs_for((1, *shape), 8)
     expected = tflite_micro(model, inputs)
     assert len(np.unique(expected)) > 10
     np.testing.assert_array_equal(HostModel(model)(inputs), expected)
     np.testing.assert_array_equal(on_core(model, inputs, "cortex-m4")[0], expected)
+
+
+def with_fixed_shapes(model):
+    """Write in the shapes that LiteRT computes, which TFLite Micro cannot do for itself."""
+    interpreter = Interpreter(model_content=model, experimental_preserve_all_tensors=True)
+    interpreter.allocate_tensors()
+    interpreter.invoke()
+    content = schema.ModelT.InitFromPackedBuf(model)
+    (graph,) = content.subgraphs
+    kinds = [tensor.type for tensor in graph.tensors]
+    graph.operators = [o for o in graph.operators if kinds[o.outputs[0]] == schema.TensorType.INT8]
+    for operator in graph.operators:
+        (output,) = operator.outputs
+        graph.tensors[output].shape = interpreter.get_tensor(output).shape
+    codes = [content.operatorCodes[operator.opcodeIndex] for operator in graph.operators]
+    content.operatorCodes = codes
+    for number, operator in enumerate(graph.operators):
+        operator.opcodeIndex = number
+        if codes[number].builtinCode == schema.BuiltinOperator.RESHAPE:
+            operator.inputs = operator.inputs[:1]
+    return packed(content)
+
+
+@pytest.mark.parametrize("shape", [(12, 7), (6, 5, 4)])
+def test_shapes_that_a_dynamic_batch_leaves_open(shape):
+    model, inputs = converted(dense_on_positions, shape, None), inputs_for((1, *shape))
+    assert "REDUCE_PROD" in [operator.name for operator in read_model(model).operators]
+    expected = tflite_micro(with_fixed_shapes(model), inputs)
+    np.testing.assert_array_equal(HostModel(model)(inputs), expected)

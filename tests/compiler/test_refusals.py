@@ -66,7 +66,9 @@ def test_the_cause_is_named(change, cause):
 
 def test_a_batch_above_one():
     b = Builder((2, 4, 4, 1))
-    assert "batch" in refusal(b.finish(b.conv(b.input, 2)))
+    assert "(CONV_2D) cannot be compiled: its input (2, 4, 4, 1) has a batch" in refusal(
+        b.finish(b.conv(b.input, 2))
+    )
 
 
 @pytest.mark.parametrize("name", ["int", "class", "9lives", "a-b", "", "x*/", "é", "stdint"])

@@ -7,7 +7,7 @@ import numpy as np
 from firmware_gen.compiler import fixedpoint
 from firmware_gen.compiler.fixedpoint import BYTES, INT32_MAX, Factor, Ints
 from firmware_gen.compiler.graph import ADD_BITS, Binary, Lookup, Operation, Softmax
-from firmware_gen.compiler.operators.node import Node, factor, quantize
+from firmware_gen.compiler.operators.node import Node, factor, image_shapes, quantize
 from firmware_gen.compiler.reader import require
 
 MAX_CLASSES = 4095  # more could overflow softmax's sum
@@ -26,10 +26,11 @@ def binary(node: Node) -> Operation:
         addends = factor(a.scale / common), factor(b.scale / common)
         ratio = common / (2**ADD_BITS * result.scale)
         require(ratio < 1, "its output's scale is too fine for its inputs")
+    whole, first, second = image_shapes(result.shape, a.shape, b.shape)
     operation = Binary(
         node.name,
-        (node.view(a), node.view(b)),
-        node.view(result),
+        (node.view(a, first), node.view(b, second)),
+        node.view(result, whole),
         (a.zero_point, b.zero_point),
         addends,
         node.requantization(ratio, options["fusedActivationFunction"]),
@@ -102,4 +103,7 @@ def _require_probabilities(node: Node) -> None:
 
 def _lookup(node: Node, table: Ints) -> Lookup:
     node.expect_shape(node.input().shape)
-    return Lookup(node.name, (node.view(node.input()),), node.view(node.output), table)
+    (shape,) = image_shapes(node.output.shape)
+    return Lookup(
+        node.name, (node.view(node.input(), shape),), node.view(node.output, shape), table
+    )

@@ -1,10 +1,6 @@
-"""CONCATENATION and PAD, and the shape arithmetic that a dynamic batch leaves behind."""
+"""CONCATENATION, PAD and RESHAPE."""
 
 import math
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from firmware_gen.compiler.graph import Concatenation, Operation, Pad
 from firmware_gen.compiler.operators.node import Node, image_shape
@@ -43,31 +39,6 @@ def pad(node: Node) -> Operation:
     top, left, front = (n - 1 for n in image_shape((amounts[:, 0] + 1).tolist()))
     inputs, output = (node.view(source),), node.view(node.output)
     return Pad(node.name, inputs, output, (top, left, front), node.output.zero_point)
-
-
-def shape(node: Node) -> NDArray[Any]:
-    return np.array(node.operand(0).shape)
-
-
-def strided_slice(node: Node) -> NDArray[Any]:
-    options = node.options("StridedSliceOptions")
-    values, *bounds = (node.constant(i, "INT32") for i in range(4))
-    require(
-        values.ndim == 1 and all(bound.size == 1 for bound in bounds), "it does not slice a shape"
-    )
-    begin, end, stride = (bound.item() for bound in bounds)
-    require(stride, "its stride is zero")
-    if options["shrinkAxisMask"]:
-        return values[begin:][:1]
-    return values[
-        None if options["beginMask"] else begin : None if options["endMask"] else end : stride
-    ]
-
-
-def pack(node: Node) -> NDArray[Any]:
-    parts = [node.constant(i, "INT32") for i in range(len(node.operator.inputs))]
-    require(all(part.size == 1 for part in parts), "it does not pack a shape")
-    return np.array([part.item() for part in parts])
 
 
 def check_reshape(node: Node) -> None:

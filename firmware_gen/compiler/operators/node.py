@@ -1,7 +1,9 @@
 """An operator with its operands resolved, and the checks that all families share."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -41,6 +43,23 @@ def image_shape(shape: Sequence[int]) -> tuple[int, int, int]:
     padded = (1, 1, 1, *shape)
     require(set(padded[:-3]) <= {1}, f"the shape {tuple(shape)} has a batch above 1")
     return padded[-3], padded[-2], padded[-1]
+
+
+def image_shapes(whole: Sequence[int], *parts: Sequence[int]) -> list[tuple[int, int, int]]:
+    """Return a shape, and shapes that broadcast to it, as (height, width, channels).
+
+    Where there are more axes than three, neighbours that broadcast alike are merged.
+    """
+    axes = [
+        np.array(axis) for axis in zip_longest(*(s[::-1] for s in (whole, *parts)), fillvalue=1)
+    ]
+    if math.prod(whole[:-3]) > 1:
+        axes = [axis for axis in axes if axis[0] > 1]
+        for i in reversed(range(len(axes) - 1)):
+            if len(axes) > 3 and ((axes[i] > 1) == (axes[i + 1] > 1)).all():
+                axes[i] *= axes.pop(i + 1)
+        require(len(axes) <= 3, "its axes do not merge into three")
+    return [image_shape([int(axis[i]) for axis in axes[::-1]]) for i in range(1 + len(parts))]
 
 
 @dataclass(frozen=True)
@@ -108,7 +127,9 @@ class Node:
 
     def window(self, options: Mapping[str, Any], size: Pair, *, channels: int, fill: int) -> Window:
         """Return the window of a convolution or pool, after checking the output's shape."""
-        require(len(self.input().shape) == 4, "its input is not 4-dimensional")
+        shape = self.input().shape
+        require(len(shape) == 4, "its input is not 4-dimensional")
+        require(shape[0] == 1, f"its input {shape} has a batch above 1")
         require(options["padding"] in (0, 1), "its padding is neither SAME nor VALID")
         stride = options["strideH"], options["strideW"]
         dilation = options.get("dilationHFactor", 1), options.get("dilationWFactor", 1)
@@ -118,7 +139,7 @@ class Node:
             f"its window, stride or dilation is outside 1 to {MAX_WINDOW}",
         )
         outputs, before = [], []
-        for length, extent, step in zip(self.input().shape[1:3], extents, stride, strict=True):
+        for length, extent, step in zip(shape[1:3], extents, stride, strict=True):
             outputs.append(-(-(length - extent + 1 if options["padding"] else length) // step))
             before.append(max((outputs[-1] - 1) * step + extent - length, 0) // 2)
         self.expect_shape((1, *outputs, channels))

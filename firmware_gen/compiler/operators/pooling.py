@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from firmware_gen.compiler.fixedpoint import Factor
 from firmware_gen.compiler.graph import Operation, Pool, Reduce
-from firmware_gen.compiler.operators.node import Node
+from firmware_gen.compiler.operators.node import Node, image_shapes
 from firmware_gen.compiler.reader import require
 
 MAX_COUNT = 1 << 23  # values in one sum
@@ -30,7 +30,8 @@ def reduce(node: Node) -> Operation:
     kept = [1 if axis in axes else length for axis, length in enumerate(source.shape)]
     dropped = [length for axis, length in enumerate(source.shape) if axis not in axes]
     node.expect_shape(kept if node.options("ReducerOptions")["keepDims"] else dropped)
-    inputs, output = (node.view(source),), node.view(result, kept)
+    whole, reduced = image_shapes(source.shape, kept)
+    inputs, output = (node.view(source, whole),), node.view(result, reduced)
     requantization = node.requantization(source.scale / result.scale)
     if node.name == "REDUCE_MAX":
         same = (source.scale, source.zero_point) == (result.scale, result.zero_point)
