@@ -12,9 +12,11 @@ from firmware_gen.compiler.kernels.kernel import Kernel, Target, ceil_div
 from firmware_gen.compiler.kernels.selection import candidates
 from firmware_gen.compiler.memory import Arena, allocate
 from firmware_gen.compiler.passes import transposed
+from firmware_gen.compiler.reader import require
 from firmware_gen.compiler.schedule import Schedule, Scheduler
 from firmware_gen.errors import EdgeascError
 
+MAX_STEPS = 50_000  # of all layers together
 SHARED_CODE_BYTES = 1400  # copying, dispatch, and the compiler's own support routines
 STACK_BYTES = 400
 WINOGRAD_STACK_BYTES = 760
@@ -72,13 +74,12 @@ class Plan:
     def flash_bytes(self) -> int:
         read = {view.buffer for kernel in self.kernels for view in kernel.operation.inputs}
         constants = sum(self.graph.constants[i].size for i in read & self.graph.constants.keys())
-        tables = sum(kernel.steps * (10 + 2 * len(kernel.reads)) for kernel in self.kernels)
         # A reader that sees a buffer in other rows than its writer's may need an entry for each.
         written = {
             kernel.operation.output.buffer: kernel.operation.output for kernel in self.kernels
         }
         views = {read.view for kernel in self.kernels for read in kernel.reads}
-        tables += sum(4 * v.height for v in views if written.get(v.buffer, v).height != v.height)
+        tables = sum(4 * v.height for v in views if written.get(v.buffer, v).height != v.height)
         routines = [routine for kernel in self.kernels for routine in kernel.routines]
         repeated = sum(r.code_bytes for r in routines) - sum(r.code_bytes for r in set(routines))
         layers = sum(kernel.flash_bytes for kernel in self.kernels) - repeated
@@ -123,10 +124,13 @@ def plan(
     """Plan within the limits or refuse. Without a limit on RAM, aim for `ram_wish`."""
     flash = math.inf if flash_bytes is None else flash_bytes
     aim, ram, slack = (ram_wish, math.inf, 1.05) if ram_bytes is None else (ram_bytes, ram_bytes, 1)
-    best = min(
-        (_fitted(one, target, aim, flash, slack) for one in (graph, transposed(graph)) if one),
-        key=lambda p: (max(p.flash_bytes, flash), max(p.ram_bytes, aim), p.cost),
-    )
+    plans = [
+        _fitted(one, options, aim, flash, slack)
+        for one in (graph, transposed(graph))
+        if one and (options := _options(one, target))
+    ]
+    require(plans, f"The model's layers have over {MAX_STEPS:,} rows.")
+    best = min(plans, key=lambda p: (max(p.flash_bytes, flash), max(p.ram_bytes, aim), p.cost))
     if best.ram_bytes > ram or best.flash_bytes > flash:
         needs = [("RAM", best.ram_bytes, ram), ("flash", best.flash_bytes, flash)]
         short = [
@@ -137,9 +141,23 @@ def plan(
     return best
 
 
-def _fitted(graph: Graph, target: Target, ram: float, flash: float, slack: float) -> Plan:
-    """Return the fastest plan within the limits, or else the smallest."""
+def _options(graph: Graph, target: Target) -> Options | None:
+    """List kernels of which any choice keeps within `MAX_STEPS`, or return None."""
     options = [candidates(operation, target) for operation in graph.operations]
+    steps = [sorted({kernel.steps for kernel in kernels}) for kernels in options]
+    while sum(counts[-1] for counts in steps) > MAX_STEPS:
+        counts = max(steps, key=lambda counts: counts[-1] - counts[0])
+        if len(counts) == 1:
+            return None
+        counts.pop()
+    return [
+        [kernel for kernel in kernels if kernel.steps in counts]
+        for kernels, counts in zip(options, steps, strict=True)
+    ]
+
+
+def _fitted(graph: Graph, options: Options, ram: float, flash: float, slack: float) -> Plan:
+    """Return the fastest plan within the limits, or else the smallest."""
     fastest = Plan(graph, tuple(kernels[0] for kernels in options)).with_best_barriers()
     small = _shrunk(fastest, options, ram, flash)
     if small.flash_bytes > flash:
@@ -207,7 +225,7 @@ def _sped_up(current: Plan, options: Options, ram: float, flash: float) -> Plan:
 
     def promising(layer: int, kernel: Kernel) -> bool:
         now = current.kernels[layer]
-        room = ram - current.stack_bytes - current.schedule.layer_peaks[layer]
+        room = ram - current.stack_bytes - int(current.schedule.layer_peaks[layer])
         return kernel.cost < now.cost and kernel.scratch_bytes - now.scratch_bytes <= room
 
     untried = sorted(gains, key=gains.__getitem__, reverse=True)

@@ -13,9 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firmware_gen.compiler.kernels.kernel import Kernel, Read, aligned
-from firmware_gen.compiler.reader import require
 
-MAX_STEPS = 50_000
 SEARCH_STEPS = 400_000  # simulated steps that the search for barriers may spend
 MAX_CUT_SIZES = 8  # and how many sets of cuts it tries
 
@@ -84,7 +82,6 @@ class Scheduler:
     def __init__(self, kernels: Sequence[Kernel]) -> None:
         self.kernels = kernels
         self.total_steps = sum(kernel.steps for kernel in kernels)
-        require(self.total_steps <= MAX_STEPS, f"The model's layers have over {MAX_STEPS:,} rows.")
         writers = {kernel.operation.output.buffer: i for i, kernel in enumerate(kernels)}
         reads = [
             (reader, writers[read.view.buffer], read)

@@ -54,3 +54,8 @@ def test_a_refusal_writes_nothing(cli, model, tmp_path):
         "compile", model, "--out", tmp_path / "c", "--cpu", "cortex-m4"
     )
     assert not (tmp_path / "c").exists()
+
+
+def test_limits_of_any_size(cli, model, tmp_path):
+    limits = ("--ram-bytes", str(10**30), "--flash-bytes", str(10**30))
+    assert cli.json("compile", model, "--out", tmp_path, "--cpu", "cortex-m4", *limits)["macs"]

@@ -5,7 +5,8 @@ import pytest
 
 from benchmarks.bench_compiler import measure
 from benchmarks.tflite_builder import Builder
-from firmware_gen.compiler.compile import compile_model
+from firmware_gen.compiler import planner
+from firmware_gen.compiler.compile import DoesNotFit, ModelError, compile_model
 from firmware_gen.compiler.host import HostModel
 from firmware_gen.compiler.schedule import Scheduler
 from tests.compiler.oracle import inputs_for, tflite_micro
@@ -92,7 +93,11 @@ def test_a_wide_input_whose_order_matters_runs_by_rows(reorder):
 @pytest.mark.parametrize(
     ("shape", "layers"),
     [
+        ((1, 16, 4, 12), lambda b: b.conv(b.input, 4)),
+        ((1, 60, 3, 1), lambda b: b.conv(b.input, 12, (9, 1))),
         ((1, 5, 5, 64), lambda b: b.conv(b.input, 64, depthwise=True)),
+        ((1, 4, 4, 320), lambda b: b.pool(b.unary(b.input, "RELU"), "MAX_POOL_2D")),
+        ((1, 4, 10, 500), lambda b: b.pool(b.input, "AVERAGE_POOL_2D", (4, 4), (1, 1))),
         ((1, 5, 5, 16), lambda b: b.pool(b.input, "MAX_POOL_2D", (11, 11), (1, 1), "same")),
         (
             (1, 3, 1001, 3),
@@ -100,9 +105,26 @@ def test_a_wide_input_whose_order_matters_runs_by_rows(reorder):
         ),
     ],
 )
-def test_stack_and_flash_stay_within_their_estimates(shape, layers):
+@pytest.mark.parametrize("optimize", ["speed", "size"])
+def test_stack_and_flash_stay_within_their_estimates(shape, layers, optimize):
     b = Builder(shape)
-    compiled = compile_model(b.finish(layers(b)), cpu="cortex-m0plus", optimize="size")
+    compiled = compile_model(b.finish(layers(b)), cpu="cortex-m0plus", optimize=optimize)
     _, machine = measure(compiled, "cortex-m0plus", "clang")
     assert machine.stack_bytes <= compiled.stack_bytes
     assert machine.flash_bytes <= compiled.flash_bytes
+
+
+def test_only_kernels_within_the_limit_on_steps_are_tried(monkeypatch):
+    monkeypatch.setattr(planner, "MAX_STEPS", 100)
+    b = Builder((1, 1, 256, 16))
+    model = b.finish(b.reduce(b.conv(b.conv(b.input, 16, (1, 9)), 16, (1, 9)), "MEAN"))
+    with pytest.raises(DoesNotFit, match="bytes of RAM"):
+        compile_model(model, cpu="cortex-m4", ram_bytes=500)
+    monkeypatch.setattr(planner, "MAX_STEPS", 10)
+    with pytest.raises(ModelError, match="over 10 rows"):
+        compile_model(model, cpu="cortex-m4")
+
+
+def test_an_input_with_too_many_columns_runs_by_rows():
+    b = Builder((1, 2, 60_000, 1))
+    assert exact_kernels(b, b.reduce(b.conv(b.input, 2), "REDUCE_MAX"))[0] != "transpose"

@@ -33,6 +33,7 @@ from firmware_gen.compiler.kernels.sliding import MAX_OFFSET, Region, Slide, sli
 from firmware_gen.compiler.requantization import scaling_of
 
 MAX_POOLED_DEPTH = 256  # of all positions together, whose code is not shared
+MAX_UNROLLED_CHANNELS = 10
 MAX_DENSE_CHUNK = 1024  # input bytes that a dense layer takes in one step
 
 
@@ -126,12 +127,14 @@ def _convolution(
         product.pack(matrices[:, :, gather.order]),
         product.pack_bias(bias, scaling.table.reshape(groups, channels, 3)[:, rows]),
     ]
-    sums_bytes = 0
+    sums_bytes, code_bytes = 0, 40 * len(pooled)
     if not fused:
         arrays.append(scaling_array(scaling))
         sums_bytes = product.sums_bytes * ceil_div(len(pooled), together)
         per_value = requantize_instructions(scaling, target.isa) + 1 + 3.5 * len(pooled)
         work += output.size * per_value
+        # Clang unrolls the loop over channels.
+        code_bytes += REQUANTIZE_CODE_BYTES * min(channels + 1, MAX_UNROLLED_CHANNELS)
     if operation.window.size == (1, 1):
         name = "pointwise"
     else:
@@ -146,7 +149,7 @@ def _convolution(
         work,
         groups * sum(calls[p.pixels] * p.streamed_words for _, p in passes),
         scratch_bytes=walk.scratch_bytes + product.positions * product.patch_bytes + sums_bytes,
-        code_bytes=40 * len(pooled) + (0 if fused else 2 * REQUANTIZE_CODE_BYTES),
+        code_bytes=code_bytes,
         arrays=tuple(arrays),
         routines=tuple(dict.fromkeys(r for gathers, p in passes for r in (*gathers, p))),
         values={"walk": walk, "scaling": scaling, "passes": passes, "pooled": pooled},

@@ -110,7 +110,8 @@ class Kernel:
     @cached_property
     def flash_bytes(self) -> int:
         routines = sum(routine.code_bytes for routine in self.routines)
-        return self.data_bytes + routines + self.code_bytes + LAYER_CODE_BYTES
+        tables = self.steps * (10 + 2 * len(self.reads))  # the schedule, and where rows begin
+        return self.data_bytes + routines + tables + self.code_bytes + LAYER_CODE_BYTES
 
     @cached_property
     def ram_bytes(self) -> int:

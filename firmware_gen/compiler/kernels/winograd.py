@@ -116,7 +116,7 @@ def _kernels(
             tiles * per_tile + products,
             blocks * sum(count * call.streamed_words for call, count in calls.items()),
             scratch_bytes=operation.groups * points * full.patch_bytes + shared,
-            code_bytes=500 + 20 * points + REQUANTIZE_CODE_BYTES * tile[0],
+            code_bytes=400 + 36 * points + REQUANTIZE_CODE_BYTES * down.outputs * across.outputs,
             arrays=tuple(arrays),
             routines=tuple(calls),
             values={
