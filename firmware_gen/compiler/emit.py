@@ -50,7 +50,6 @@ def emit(plan: Plan, *, cpu: Cpu, name: str, optimize: str, model: bytes) -> dic
             }
         )
 
-    read = sorted({view.buffer for kernel in plan.kernels for view in kernel.operation.inputs})
     common = {
         "name": name,
         "cpu": cpu,
@@ -62,9 +61,8 @@ def emit(plan: Plan, *, cpu: Cpu, name: str, optimize: str, model: bytes) -> dic
         "layers": layers,
         "steps": _steps(plan),
         "constants": [
-            Array(f"constant{i}", plan.graph.constants[i].ravel(), f"tensor {i} of the model")
-            for i in read
-            if i in plan.graph.constants
+            Array(f"constant{i}", values.ravel(), f"tensor {i} of the model")
+            for i, values in sorted(plan.graph.constants.items())
         ],
     }
     bodies = [render(f"kernels/{routine.kind}.c.j2", r=routine, **common) for routine in routines]

@@ -203,7 +203,7 @@ class Graph:
     output: Port
     input_buffer: int
     operations: tuple[Operation, ...]
-    constants: Mapping[int, NDArray[np.int8]]  # by buffer
+    constants: Mapping[int, NDArray[np.int8]]  # the operations' constant inputs, by buffer
 
     @property
     def output_buffer(self) -> int:

@@ -84,13 +84,15 @@ def lower(model: Model) -> Graph:
         views = View(final, 1, 1, result.size), View(-1, 1, 1, result.size)
         operations.append(Lookup("COPY", views[:1], views[1], BYTES))
         final = -1
+    needed = _needed(operations, final)
+    read = {view.buffer for operation in needed for view in operation.inputs}
     constants = {
         tensor.index: tensor.data
         for operator in model.operators
         for tensor in operator.inputs
-        if tensor and tensor.data is not None
+        if tensor and tensor.data is not None and tensor.index in read
     }
-    return Graph(*ports, source.index, _needed(operations, final), constants)
+    return Graph(*ports, source.index, needed, constants)
 
 
 def _with_tensors(operator: Operator, tensors: Mapping[int, Tensor]) -> Operator:

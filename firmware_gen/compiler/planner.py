@@ -18,8 +18,6 @@ from firmware_gen.errors import EdgeascError
 
 MAX_STEPS = 50_000  # of all layers together
 SHARED_CODE_BYTES = 1400  # copying, dispatch, and the compiler's own support routines
-STACK_BYTES = 400
-WINOGRAD_STACK_BYTES = 760
 MIN_DEFAULT_RAM = 8000
 BATCH_WORK = 20_000  # layers times steps, for each further change that one trial makes
 
@@ -58,8 +56,7 @@ class Plan:
 
     @property
     def stack_bytes(self) -> int:
-        transforms = any(kernel.template == "winograd" for kernel in self.kernels)
-        return WINOGRAD_STACK_BYTES if transforms else STACK_BYTES
+        return max(kernel.stack_bytes for kernel in self.kernels)
 
     @property
     def ram_bytes(self) -> int:
@@ -72,8 +69,7 @@ class Plan:
 
     @cached_property
     def flash_bytes(self) -> int:
-        read = {view.buffer for kernel in self.kernels for view in kernel.operation.inputs}
-        constants = sum(self.graph.constants[i].size for i in read & self.graph.constants.keys())
+        constants = sum(values.size for values in self.graph.constants.values())
         # A reader that sees a buffer in other rows than its writer's may need an entry for each.
         written = {
             kernel.operation.output.buffer: kernel.operation.output for kernel in self.kernels

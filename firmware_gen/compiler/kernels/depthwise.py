@@ -11,8 +11,10 @@ from firmware_gen.compiler.graph import Convolution
 from firmware_gen.compiler.kernels.kernel import Array, Kernel, Routine, Target, covering
 from firmware_gen.compiler.kernels.product import (
     BLOCK,
-    REQUANTIZE_CODE_BYTES,
     blocks_for,
+)
+from firmware_gen.compiler.kernels.scaling import (
+    REQUANTIZE_CODE_BYTES,
     requantize_instructions,
     scaling_array,
 )
@@ -72,7 +74,7 @@ def convolutions(operation: Convolution, target: Target) -> Iterator[Kernel]:
     if operation.weights.shape[3] > 1 or operation.pool != (1, 1):
         return
     scaling, channels = scaling_of(operation), operation.output.channels
-    multiplier, wide = channels // operation.groups, target.optimize == "speed"
+    multiplier, wide = channels // operation.groups, not target.compact
     blocked = multiplier == 1 and channels % BLOCK == 0
     tunable = target.pick(dsp=scaling.saturates, thumb1=wide, c=False)
     tunable &= operation.groups >= BLOCK and multiplier <= MAX_MULTIPLIER

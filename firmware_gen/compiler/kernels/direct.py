@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from firmware_gen.compiler.graph import Convolution, Dense, View, Window
+from firmware_gen.compiler.kernels.gather import Gather, gather_for, gather_runs
 from firmware_gen.compiler.kernels.kernel import (
     STEP_BYTES,
     Kernel,
@@ -18,16 +19,16 @@ from firmware_gen.compiler.kernels.kernel import (
 )
 from firmware_gen.compiler.kernels.product import (
     BLOCK,
-    REQUANTIZE_CODE_BYTES,
     Fused,
-    Gather,
     Product,
     Style,
-    blocks_for,
-    gather_runs,
+    product_for,
+    styles,
+)
+from firmware_gen.compiler.kernels.scaling import (
+    REQUANTIZE_CODE_BYTES,
     requantize_instructions,
     scaling_array,
-    styles,
 )
 from firmware_gen.compiler.kernels.sliding import MAX_OFFSET, Region, Slide, slides
 from firmware_gen.compiler.requantization import scaling_of
@@ -92,10 +93,9 @@ def _convolution(
     operation: Convolution, target: Target, style: Style, walk: Slide, fused: Fused | None
 ) -> Kernel:
     scaling, groups, output = scaling_of(operation), operation.groups, operation.output
-    channels, compact = output.channels // groups, target.optimize == "size"
+    channels = output.channels // groups
     rows = covering(channels, BLOCK).ravel() if fused else np.arange(channels)
     matrices = operation.weights.reshape(groups, channels, -1)[:, rows]
-    depth = matrices.shape[2] + matrices.shape[2] % 2
     runs, length = gather_runs(walk.taps, operation.weights.shape[3])
     down, across = operation.window.stride
     pooled = [walk.offset(y * down, x * across) for y, x in np.ndindex(operation.pool)]
@@ -110,10 +110,8 @@ def _convolution(
 
     passes = []
     for n in calls:
-        product = Product(
-            target.isa, style, depth, blocks_for(channels), n, n, False, fused, compact
-        )
-        gather = Gather(target.isa, runs, length, n, product.patch_type, compact)
+        product = replace(product_for(target, style, matrices.shape[2], channels, n), fused=fused)
+        gather = gather_for(product, runs, length)
         further = [replace(gather, subtracts=product.patch_bytes)] * (product.positions - 1)
         passes.append(Pass((gather, *further), product))
     (gather, *_), product = passes[0]
@@ -163,16 +161,15 @@ def _streaming_dense(operation: Dense, target: Target) -> Iterator[Kernel]:
     view = View(source.buffer, source.size // piece, 1, piece)
     steps = ceil_div(view.height, max(1, 2 * STEP_BYTES // piece))
     region = Region(view, ceil_div(view.height, steps), 1, 0)
-    chunk, copies, compact = region.rows * piece, region.rows > 1, target.optimize == "size"
+    chunk, copies = region.rows * piece, region.rows > 1
     weights = np.pad(operation.weights, ((0, 0), (0, steps * chunk - source.size)))
     matrices = weights.reshape(outputs, steps, chunk).transpose(1, 0, 2)
     scaling = scaling_of(operation)
     finishing = outputs * (requantize_instructions(scaling, target.isa) + 6)
 
     for style in styles(target, matrices):
-        depth = chunk + chunk % 2
-        product = Product(target.isa, style, depth, blocks_for(outputs), compact=compact)
-        gather = Gather(target.isa, (0,), chunk, 1, product.patch_type, compact)
+        product = product_for(target, style, chunk, outputs)
+        gather = gather_for(product, (0,), chunk)
         per_step = gather.instructions + product.instructions + copies * region.instructions(target)
         yield Kernel(
             operation,

@@ -25,7 +25,7 @@ from firmware_gen.compiler.kernels.kernel import (
     ceil_div,
     rows_per_step,
 )
-from firmware_gen.compiler.kernels.product import requantize_instructions
+from firmware_gen.compiler.kernels.scaling import requantize_instructions
 from firmware_gen.compiler.requantization import scaling_for
 
 

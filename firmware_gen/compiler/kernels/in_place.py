@@ -11,15 +11,17 @@ import numpy as np
 
 from firmware_gen.compiler.graph import Convolution
 from firmware_gen.compiler.kernels import depthwise
+from firmware_gen.compiler.kernels.gather import gather_for
 from firmware_gen.compiler.kernels.kernel import Array, Kernel, Read, Target, ceil_div
 from firmware_gen.compiler.kernels.product import (
-    REQUANTIZE_CODE_BYTES,
-    Gather,
-    Product,
     blocks_for,
+    product_for,
+    styles,
+)
+from firmware_gen.compiler.kernels.scaling import (
+    REQUANTIZE_CODE_BYTES,
     requantize_instructions,
     scaling_array,
-    styles,
 )
 from firmware_gen.compiler.requantization import scaling_of
 
@@ -51,7 +53,7 @@ def _outline(operation: Convolution, name: str, template: str) -> Kernel:
 
 def _direct(operation: Convolution, target: Target) -> Iterator[Kernel]:
     """Add one tap at a time to the sums of one or two pixels. Padding's products are constants."""
-    output, scaling, compact = operation.output, scaling_of(operation), target.optimize == "size"
+    output, scaling = operation.output, scaling_of(operation)
     outputs, *_, inputs = operation.weights.shape
     matrices = operation.weights.reshape(outputs, -1, inputs).swapaxes(0, 1)
     counts, padded = _tap_counts(operation, target.pick(dsp=2, thumb1=1, c=1))
@@ -67,11 +69,8 @@ def _direct(operation: Convolution, target: Target) -> Iterator[Kernel]:
     for style in styles(target, matrices, separate=True):
         calls = {}
         for n, count in counts.items():
-            product = Product(
-                target.isa, style, inputs + inputs % 2, blocks_for(outputs), n, n, compact=compact
-            )
-            gather = Gather(target.isa, (0,), inputs, n, product.patch_type, compact)
-            calls[gather, replace(product, resumes=n > 1)] = count
+            product = replace(product_for(target, style, inputs, outputs, n), resumes=n > 1)
+            calls[gather_for(product, (0,), inputs), product] = count
         gather, product = next(iter(calls))
         outline = _outline(operation, f"tap by tap, {style}", "tap_by_tap")
         work = sum(count * (g.instructions + p.instructions + 8) for (g, p), count in calls.items())
@@ -123,7 +122,7 @@ def _depthwise(operation: Convolution, target: Target) -> Iterator[Kernel]:
         output.channels,
         multiplier=1,
         pixel_step=0,
-        wide=target.optimize == "speed",
+        wide=not target.compact,
         rounds_negatives=scaling.rounds_negatives,
         indirect=True,
     )

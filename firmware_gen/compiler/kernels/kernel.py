@@ -16,6 +16,7 @@ Optimize = Literal["speed", "size"]
 STEP_BYTES = 256  # narrow rows are handled several at a time, up to about this much
 STEP_INSTRUCTIONS = 40  # dispatch, and finding the rows
 LAYER_CODE_BYTES = 320
+STACK_BYTES = 400  # of a whole call, unless a kernel says more
 
 # In instructions. A streamed word takes a cycle of its own, and flash has wait states. At these
 # prices a weight is widened if it is used several times, or if its sum is shorter than about 120.
@@ -32,6 +33,11 @@ class Target:
     isa: Isa
     optimize: Optimize
     input_buffer: int  # the one buffer that is sure to lie in one piece
+
+    @property
+    def compact(self) -> bool:
+        """Tell whether weights keep to one byte, and unrolled loops stay short."""
+        return self.optimize == "size"
 
     def pick(self, *, dsp: T, thumb1: T, c: T) -> T:
         return {"dsp": dsp, "thumb1": thumb1, "c": c}[self.isa]
@@ -88,6 +94,7 @@ class Kernel:
     streamed_words: int = 0  # loaded several to an instruction, yet at a cycle each
     scratch_bytes: int = 0  # for one step
     state_bytes: int = 0  # kept from the first step to the last
+    stack_bytes: int = STACK_BYTES
     code_bytes: int = 0
     arrays: tuple[Array, ...] = ()
     routines: tuple[Routine, ...] = ()

@@ -7,9 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firmware_gen.compiler.fixedpoint import Ints
-from firmware_gen.compiler.kernels.kernel import Array, Routine, Target, aligned, ceil_div
-from firmware_gen.compiler.requantization import Scaling
-from firmware_gen.cpus import Isa
+from firmware_gen.compiler.kernels.kernel import Array, Routine, Target, ceil_div
 
 BLOCK = 4  # output channels that are summed together
 
@@ -167,7 +165,7 @@ def styles(target: Target, matrices: NDArray[np.int8], *, separate: bool = False
     With `separate`, each of two pixels' channels keeps a register to itself throughout.
     """
     shareable = matrices.min() > -128  # -128 could overflow the field that two products share
-    widened = target.optimize == "speed" and target.isa != "c"
+    widened = not target.compact and target.isa != "c"
     if target.isa == "thumb1":
         return ["narrow", "paired" if shareable else "wide"] if widened else ["narrow"]
     # A packed high channel keeps 24 bits of its sum.
@@ -180,82 +178,9 @@ def blocks_for(channels: int) -> int:
     return ceil_div(channels, BLOCK)
 
 
-@dataclass(frozen=True)
-class Gather(Routine):
-    """Widens the input bytes of one or two pixels into a patch for a product."""
-
-    kind: ClassVar[str] = "gather"
-
-    runs: tuple[int, ...]  # where each run of consecutive bytes starts
-    length: int  # of each run
-    pixels: int
-    patch_type: str
-    compact: bool
-    subtracts: int = 0  # if not 0, the patch is also taken from the one so many bytes before it
-
-    @property
-    def loop_words(self) -> int:
-        """The words of a run that one turn of a loop takes, or 0 if runs are unrolled."""
-        words = 4 if self.compact else 8
-        return words if self.length >= 16 * words else 0
-
-    @property
-    def loose_bytes(self) -> list[int]:
-        """The offsets of the bytes that are left of the runs after their whole words."""
-        whole = self.length - self.length % 4
-        return [start + i for start in self.runs for i in range(whole, self.length)]
-
-    @property
-    def order(self) -> NDArray[np.intp]:
-        """Which of the runs' bytes, counted through, each place of the patch holds."""
-        places = np.arange(len(self.runs) * self.length).reshape(-1, self.length)
-        if self.isa != "dsp":
-            return places.ravel()
-        whole = self.length - self.length % 4
-        words = places[:, :whole].reshape(-1, 4)[:, [0, 2, 1, 3]]  # as SXTB16 splits a word
-        return np.concatenate([words.ravel(), places[:, whole:].ravel()])
-
-    def _straight_instructions(self, words: int) -> int:
-        """For so many whole words of all runs, and the loose bytes."""
-        pairs = ceil_div(len(self.loose_bytes), 2)
-        subtracting = (words + pairs) * 2 + (2 * words + pairs) * self.pixels
-        return (words + pairs) * (1 + 3 * self.pixels) + subtracting * (self.subtracts > 0)
-
-    @property
-    def instructions(self) -> float:
-        if self.isa != "dsp":
-            return 10 + len(self.runs) * (3 + self.length * (3.5 if self.isa == "thumb1" else 2.4))
-        words = len(self.runs) * (self.length // 4)
-        looping = (2 + self.pixels) * words / self.loop_words if self.loop_words else 0
-        return 7 + looping + self._straight_instructions(words)
-
-    @property
-    def code_bytes(self) -> int:
-        if self.isa != "dsp":
-            return 80 + aligned(4 * len(self.runs)) + 12 * 16
-        words = self.length // 4
-        if self.loop_words:
-            words = self.loop_words + words % self.loop_words
-        moves = len(self.runs) * 32 if self.loop_words or self.runs[-1] > 4000 else 0
-        return 16 + moves + 4 * self._straight_instructions(len(self.runs) * words)
-
-
-def gather_runs(taps: list[int], depth: int) -> tuple[tuple[int, ...], int]:
-    """Merge taps of `depth` bytes that follow on from each other into runs of equal length."""
-    joined = next((i for i, tap in enumerate(taps) if tap != i * depth), len(taps))
-    return tuple(taps[::joined]), joined * depth
-
-
-def scaling_array(scaling: Scaling) -> Array:
-    return Array("scaling", scaling.table.astype(np.int32), "multiplier, addend, shift")
-
-
-def requantize_instructions(scaling: Scaling, isa: Isa) -> float:
-    """Predict what C takes to requantize and store one sum."""
-    if not scaling.quick:
-        return 90 if isa == "thumb1" else 30
-    base = {"dsp": 5, "thumb1": 30, "c": 8}[isa]
-    return base + scaling.rounds_negatives + 4 * (not scaling.saturates)
-
-
-REQUANTIZE_CODE_BYTES = 120
+def product_for(
+    target: Target, style: Style, depth: int, channels: int, pixels: int = 1
+) -> Product:
+    """Return a product of `depth` values for each of `channels`, in whole pairs and blocks."""
+    even, blocks = depth + depth % 2, blocks_for(channels)
+    return Product(target.isa, style, even, blocks, pixels, lanes=pixels, compact=target.compact)

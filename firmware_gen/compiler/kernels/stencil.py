@@ -52,7 +52,8 @@ class Stencil(Routine):
 def convolutions(operation: Convolution, target: Target) -> Iterator[Kernel]:
     window, scaling = operation.window, scaling_of(operation)
     if (
-        (target.isa, target.optimize) != ("dsp", "speed")
+        target.isa != "dsp"
+        or target.compact
         or (operation.weights.shape[1:], operation.pool) != ((3, 3, 1), (1, 1))
         or window.dilation[1] > 1
         or operation.output.width == 1

@@ -24,9 +24,11 @@ from firmware_gen.compiler.kernels.kernel import (
 )
 from firmware_gen.compiler.kernels.product import (
     BLOCK,
-    REQUANTIZE_CODE_BYTES,
     Product,
     blocks_for,
+)
+from firmware_gen.compiler.kernels.scaling import (
+    REQUANTIZE_CODE_BYTES,
     requantize_instructions,
     scaling_array,
 )
@@ -38,6 +40,7 @@ from firmware_gen.compiler.requantization import scaling_of, sum_bound
 # through plain 32-bit arithmetic. The initial sums take its effect out again.
 LIFT = 0x3200
 
+STACK_BYTES = 760  # the transforms keep a tile there
 MAX_SHARE = 0.8  # of a direct convolution's products; the transforms cost more than the rest
 MAX_LENGTH = 128  # of a window's axis
 MAX_WEIGHTS = 1 << 20  # transformed; more would fill a microcontroller's flash
@@ -46,7 +49,7 @@ MAX_WEIGHTS = 1 << 20  # transformed; more would fill a microcontroller's flash
 def convolutions(operation: Convolution, target: Target) -> Iterator[Kernel]:
     window, (outputs, *_, inputs) = operation.window, operation.weights.shape
     if (
-        target.optimize == "size"
+        target.compact
         or max(window.size) > MAX_LENGTH
         or inputs < 4
         or (operation.groups > 1 and outputs % (BLOCK * operation.groups))
@@ -116,6 +119,7 @@ def _kernels(
             tiles * per_tile + products,
             blocks * sum(count * call.streamed_words for call, count in calls.items()),
             scratch_bytes=operation.groups * points * full.patch_bytes + shared,
+            stack_bytes=STACK_BYTES,
             code_bytes=400 + 36 * points + REQUANTIZE_CODE_BYTES * down.outputs * across.outputs,
             arrays=tuple(arrays),
             routines=tuple(calls),
