@@ -41,6 +41,10 @@ FOLDINGS: dict[str, Callable[[Node], NDArray[Any]]] = {
     "STRIDED_SLICE": shapes.strided_slice,
 }
 RESHAPES = ("EXPAND_DIMS", "RESHAPE", "SQUEEZE")
+HINTS = {  # for operators that the converter adds, and a user never wrote
+    "SPACE_TO_BATCH_ND": "Dilated layers avoid SPACE_TO_BATCH_ND when converted with a batch of 1.",
+    "WHILE": "WHILE is a loop, as in an LSTM or a GRU. Convolutions over time can replace those.",
+}
 
 
 def lower(model: Model) -> Graph:
@@ -119,8 +123,7 @@ def _check_support(model: Model) -> None:
             f"The model uses unsupported operators: {', '.join(sorted(unsupported))}. "
             f"The supported ones are {', '.join(sorted([*LOWERINGS, *RESHAPES]))}."
         )
-    if "SPACE_TO_BATCH_ND" in unsupported:
-        problems.append("Dilated layers avoid SPACE_TO_BATCH_ND when converted with a batch of 1.")
+    problems += [hint for name, hint in HINTS.items() if name in unsupported]
     if not_int8:
         problems.append(
             f"These operators are not int8: {', '.join(sorted(not_int8))}. "

@@ -33,6 +33,11 @@ def test_every_unsupported_operator_is_named():
     assert "unsupported operators: ELU, HARD_SWISH, TANH." in refusal(b.finish(x))
 
 
+def test_a_loop_is_traced_to_recurrent_layers():
+    b = Builder((1, 8))
+    assert "LSTM" in refusal(b.finish(b.operator("WHILE", [b.input], b.like(b.input, (1, 8)))))
+
+
 def test_lstm(reference):
     model = (reference / "models" / "micro_speech_lstm.tflite").read_bytes()
     assert "UNIDIRECTIONAL_SEQUENCE_LSTM" in refusal(model)
