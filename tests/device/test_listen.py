@@ -49,7 +49,7 @@ def test_no_sample_is_lost_while_a_network_runs(cli, cnn_run, recording):
 
 def test_a_network_slower_than_its_stride_is_an_overrun(cli, cnn_run, recording, tmp_path):
     hasty = recipe_file(tmp_path, listen={"stride_seconds": 0.01})
-    cli.json("export", "--run", cnn_run, "--recipe", hasty)
+    cli.json("export", "--run", cnn_run, "--recipe", hasty, "--optimize", "size")
     assert "cannot keep up" in cli.refusal("listen", recording, "--run", cnn_run, "--seconds", 3)
 
 
