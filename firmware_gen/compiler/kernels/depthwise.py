@@ -8,7 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firmware_gen.compiler.graph import Convolution
-from firmware_gen.compiler.kernels.kernel import Array, Kernel, Routine, Target, covering
+from firmware_gen.compiler.kernels.kernel import (
+    WORD_SPLIT,
+    Array,
+    Kernel,
+    Routine,
+    Target,
+    covering,
+)
 from firmware_gen.compiler.kernels.product import (
     BLOCK,
     blocks_for,
@@ -162,7 +169,7 @@ def stream(operation: Convolution, scaling: Scaling, routine: Channelwise) -> Ar
     parts: list[NDArray[Any]] = [
         (doubling * bias).astype(np.int32),
         pairs,
-        w[:, [0, 2, 1, 3] if routine.wide else [0, 1, 2, 3], taps - taps % 2 :],
+        w[:, WORD_SPLIT if routine.wide else (0, 1, 2, 3), taps - taps % 2 :],
         scaling.table[blocks].astype(np.int32),
     ]
     rows = [np.ascontiguousarray(p).reshape(len(w), -1).view(np.int32) for p in parts if p.size]

@@ -10,6 +10,7 @@ import numpy as np
 from firmware_gen.compiler.graph import Convolution, Dense, View, Window
 from firmware_gen.compiler.kernels.gather import Gather, gather_for, gather_runs
 from firmware_gen.compiler.kernels.kernel import (
+    MAX_OFFSET,
     STEP_BYTES,
     Kernel,
     Read,
@@ -30,7 +31,7 @@ from firmware_gen.compiler.kernels.scaling import (
     requantize_instructions,
     scaling_array,
 )
-from firmware_gen.compiler.kernels.sliding import MAX_OFFSET, Region, Slide, slides
+from firmware_gen.compiler.kernels.sliding import Region, Slide, slides
 from firmware_gen.compiler.requantization import scaling_of
 
 MAX_POOLED_DEPTH = 256  # of all positions together, whose code is not shared

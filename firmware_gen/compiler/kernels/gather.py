@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from firmware_gen.compiler.kernels.kernel import Routine, aligned, ceil_div
+from firmware_gen.compiler.kernels.kernel import MAX_OFFSET, WORD_SPLIT, Routine, aligned, ceil_div
 from firmware_gen.compiler.kernels.product import Product
 
 
@@ -42,7 +42,7 @@ class Gather(Routine):
         if self.isa != "dsp":
             return places.ravel()
         whole = self.length - self.length % 4
-        words = places[:, :whole].reshape(-1, 4)[:, [0, 2, 1, 3]]  # as SXTB16 splits a word
+        words = places[:, :whole].reshape(-1, 4)[:, WORD_SPLIT]
         return np.concatenate([words.ravel(), places[:, whole:].ravel()])
 
     def _straight_instructions(self, words: int) -> int:
@@ -66,7 +66,7 @@ class Gather(Routine):
         words = self.length // 4
         if self.loop_words:
             words = self.loop_words + words % self.loop_words
-        moves = len(self.runs) * 32 if self.loop_words or self.runs[-1] > 4000 else 0
+        moves = len(self.runs) * 32 if self.loop_words or self.runs[-1] > MAX_OFFSET else 0
         return 16 + moves + 4 * self._straight_instructions(len(self.runs) * words)
 
 

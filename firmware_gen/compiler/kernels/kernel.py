@@ -16,6 +16,8 @@ Optimize = Literal["speed", "size"]
 STEP_BYTES = 256  # narrow rows are handled several at a time, up to about this much
 STEP_INSTRUCTIONS = 40  # dispatch, and finding the rows
 LAYER_CODE_BYTES = 320
+MAX_OFFSET = 4000  # within the reach of a Thumb-2 load or store
+WORD_SPLIT = (0, 2, 1, 3)  # a word's bytes, as SXTB16 widens them into two words
 STACK_BYTES = 400  # of a whole call, unless a kernel says more
 
 # In instructions. A streamed word takes a cycle of its own, and flash has wait states. At these

@@ -13,7 +13,6 @@ from firmware_gen.compiler.graph import Operation, Pair, View, Window
 from firmware_gen.compiler.kernels.kernel import Read, Target, aligned, ceil_div, rows_per_step
 
 REGION_BYTES = (2048, 512)  # lines are cut short to keep the copy within one of these
-MAX_OFFSET = 4000  # within the reach of a Thumb-2 load or store
 LINE_INSTRUCTIONS = 25
 MIN_SKIPPED_BYTES = 256  # between two bands; less is quicker to copy than to skip
 

@@ -7,8 +7,15 @@ from typing import ClassVar
 import numpy as np
 
 from firmware_gen.compiler.graph import Convolution
-from firmware_gen.compiler.kernels.kernel import Array, Kernel, Routine, Target, ceil_div
-from firmware_gen.compiler.kernels.sliding import MAX_OFFSET, REGION_BYTES, Slide, slides
+from firmware_gen.compiler.kernels.kernel import (
+    MAX_OFFSET,
+    Array,
+    Kernel,
+    Routine,
+    Target,
+    ceil_div,
+)
+from firmware_gen.compiler.kernels.sliding import REGION_BYTES, Slide, slides
 from firmware_gen.compiler.requantization import Scaling, scaling_of
 
 MAX_PIXELS = 24  # in one call, which is unrolled

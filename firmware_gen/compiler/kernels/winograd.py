@@ -14,6 +14,7 @@ import numpy as np
 from firmware_gen.compiler.fixedpoint import wrap
 from firmware_gen.compiler.graph import Convolution, Pair, View
 from firmware_gen.compiler.kernels.kernel import (
+    WORD_SPLIT,
     Array,
     Kernel,
     Read,
@@ -144,7 +145,7 @@ def _operands(
     """Return the transformed weights and the initial sums, a row for each block of channels."""
     outputs, *_, inputs = operation.weights.shape
     blocks = blocks_for(outputs)
-    channels = covering(inputs, 4)[:, [0, 2, 1, 3]].ravel()  # as a word of input splits
+    channels = covering(inputs, 4)[:, WORD_SPLIT].ravel()
     weights = operation.weights[..., channels] * first_uses(channels)
     weights = np.pad(weights, ((0, blocks * BLOCK - outputs), *[(0, 0)] * 3))
     matrices = np.einsum(
